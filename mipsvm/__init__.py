@@ -1,0 +1,32 @@
+"""Multiple-instance SVMs, solved to proven optimality.
+
+Names are resolved on first use, so that importing the package loads no heavy library.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Bags": "bags",
+    "InputError": "errors",
+    "Problem": "problem",
+    "Result": "result",
+    "Solution": "objective",
+    "SolverError": "errors",
+    "fit_labels": "qp",
+    "read_bags": "io",
+    "solve": "solving",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mipsvm' has no attribute {name!r}")
+    return getattr(import_module(f"mipsvm.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

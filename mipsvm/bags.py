@@ -1,0 +1,209 @@
+"""Labelled bags of unlabelled instances."""
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from mipsvm.errors import InputError
+from mipsvm.labels import encode_labels, factorize, first_missing
+from mipsvm.options import require, require_whole
+
+Matrix: TypeAlias = Any  # a float64 ndarray or a scipy CSR array, one row per instance
+
+
+class Bags:
+    """Instances grouped into bags. Instances and bags keep the order in which they came.
+
+    `Bags([X1, X2, ...], labels)` takes one matrix and one label per bag; `bag` may name the bags.
+    `Bags(X, labels, bag)` takes one matrix, each row's bag id, and a label per row or per bag.
+    Labels are any two values; `positive` names the positive one where that is not obvious.
+    Without labels, the bags serve for prediction only.
+
+    Attributes:
+        features: (instances, features), dense or CSR.
+        bag_index: (instances,) each instance's bag, as a position in `ids`.
+        ids: (bags,) the user's id of each bag.
+        labels: (bags,) −1 or +1; all 0 if no labels were given.
+        classes: the user's (negative, positive) label values; None for one that does not occur.
+        instance_labels: (instances,) true labels as −1 or +1, for evaluation only; or None.
+        feature_names: one name per feature, or None.
+    """
+
+    def __init__(
+        self,
+        instances: Matrix | Sequence[Matrix],
+        labels: ArrayLike | None = None,
+        bag: ArrayLike | None = None,
+        *,
+        positive: Any = None,
+        instance_labels: ArrayLike | None = None,
+        feature_names: Sequence[str] | None = None,
+    ) -> None:
+        if _is_one_matrix(instances, bag):
+            self.features = _as_matrix(instances, "the instances")
+            ids, self.bag_index = factorize(_column(bag, "bag id", self.features.shape[0]))
+        else:
+            ids = (
+                list(range(len(instances)))
+                if bag is None
+                else _column(bag, "bag id", len(instances)).tolist()
+            )
+            if len(set(ids)) < len(ids):
+                raise InputError("with one matrix per bag, the bag ids must all differ")
+            self.features, self.bag_index = _stack(instances, ids)
+        self.ids = np.fromiter(ids, dtype=object, count=len(ids))
+        self.feature_names = None if feature_names is None else tuple(map(str, feature_names))
+        self._check_features()
+
+        self.labels = np.zeros(len(ids), dtype=np.int64)
+        self.classes: tuple[Any, Any] = (None, None)
+        if labels is not None:
+            self._set_labels(np.asarray(labels), positive)
+        self.instance_labels: np.ndarray | None = None
+        if instance_labels is not None:
+            values = _column(instance_labels, "instance label", self.n_instances)
+            same_values = set(values.tolist()) <= set(self.classes)
+            self.instance_labels, _ = encode_labels(values, positive if same_values else None)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Bags: {len(self)} bags ({(self.labels > 0).sum()} positive), "
+            f"{self.n_instances} instances, {self.n_features} features>"
+        )
+
+    @property
+    def n_instances(self) -> int:
+        return self.features.shape[0]
+
+    @property
+    def n_features(self) -> int:
+        return self.features.shape[1]
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """(bags,) the number of instances in each bag."""
+        return np.bincount(self.bag_index, minlength=len(self))
+
+    @cached_property
+    def members(self) -> list[np.ndarray]:
+        """The rows of each bag."""
+        return np.split(np.argsort(self.bag_index, kind="stable"), np.cumsum(self.sizes)[:-1])
+
+    def to_list(self) -> list[Matrix]:
+        """One matrix per bag, as `MILSVC` takes them."""
+        return [self.features[rows] for rows in self.members]
+
+    def subset(self, bags: ArrayLike) -> "Bags":
+        """The bags at these positions (or under this mask), in their original order."""
+        kept = np.zeros(len(self), dtype=bool)
+        kept[np.asarray(bags)] = True
+        rows = np.flatnonzero(kept[self.bag_index])
+        part = copy.copy(self)
+        for cached in ("sizes", "members"):
+            vars(part).pop(cached, None)
+        part.features, part.bag_index = self.features[rows], (np.cumsum(kept) - 1)[self.bag_index[rows]]
+        part.ids, part.labels = self.ids[kept], self.labels[kept]
+        part.instance_labels = None if self.instance_labels is None else self.instance_labels[rows]
+        return part
+
+    def sample(self, count: int, seed: int = 0) -> "Bags":
+        """A seeded sample of `count` bags that keeps the class shares, and both classes."""
+        require_whole("bags", count, least=2)
+        require_whole("seed", seed, least=0)
+        require(count <= len(self), "bags", f"at most the {len(self)} bags that there are", count)
+        positive, other = np.flatnonzero(self.labels > 0), np.flatnonzero(self.labels <= 0)
+        share = round(count * len(positive) / len(self))
+        if len(positive) and len(other):
+            share = min(max(share, 1), count - 1)
+        rng = np.random.default_rng(seed)
+        return self.subset(np.r_[rng.permutation(positive)[:share], rng.permutation(other)[: count - share]])
+
+    def _check_features(self) -> None:
+        if 0 in self.features.shape:
+            raise InputError(f"there are no {'features' if self.n_instances else 'instances'}")
+        if self.feature_names is not None and len(self.feature_names) != self.n_features:
+            raise InputError(
+                f"there are {self.n_features} features but {len(self.feature_names)} feature names"
+            )
+        values = self.features.data if sparse.issparse(self.features) else self.features
+        if values.size == 0 or (np.isfinite(values.min()) and np.isfinite(values.max())):
+            return
+        if sparse.issparse(self.features):
+            entries, bad = self.features.tocoo(), int(np.isfinite(values).argmin())
+            row, column = entries.row[bad], entries.col[bad]
+        else:
+            row, column = np.argwhere(~np.isfinite(values))[0]
+        name = repr(self.feature_names[column]) if self.feature_names else column
+        kind = "NaN" if np.isnan(self.features[row, column]) else "infinite"
+        raise InputError(f"bag {self.ids[self.bag_index[row]]!r}: feature {name} is {kind} in row {row}")
+
+    def _set_labels(self, values: np.ndarray, positive: Any) -> None:
+        if values.shape == (len(self),):
+            self.labels, self.classes = encode_labels(_column(values, "label", len(self)), positive)
+            return
+        if values.shape != (self.n_instances,):
+            raise InputError(
+                f"expected a label for each of the {len(self)} bags, but got shape {values.shape}"
+            )
+        signs, self.classes = encode_labels(_column(values, "label", self.n_instances), positive)
+        self.labels[self.bag_index] = signs
+        mixed = self.bag_index[self.labels[self.bag_index] != signs]
+        if len(mixed):
+            raise InputError(
+                f"bag {self.ids[mixed[0]]!r} has two labels, {self.classes[0]!r} and {self.classes[1]!r}"
+            )
+
+
+def _is_one_matrix(instances: Any, bag: ArrayLike | None) -> bool:
+    if sparse.issparse(instances) or getattr(instances, "ndim", None) == 2:
+        if bag is None:
+            raise InputError("expected a list with one matrix per bag, or one matrix and each row's bag id")
+        return True
+    return bag is not None and len(instances) > 0 and np.ndim(next(iter(instances))) == 1
+
+
+def _as_matrix(values: Any, what: str) -> Matrix:
+    try:
+        convert = sparse.csr_array if sparse.issparse(values) else np.asarray
+        matrix = convert(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be a matrix of numbers: {error}") from None
+    if matrix.ndim != 2 and matrix.shape[:1] != (0,):
+        raise InputError(f"{what} must be a matrix of instances by features, but its shape is {matrix.shape}")
+    return matrix
+
+
+def _stack(instances: Sequence[Any], ids: list[Any]) -> tuple[Matrix, np.ndarray]:
+    """One matrix from a matrix per bag, and each row's bag."""
+    if not ids:
+        raise InputError("there are no bags")
+    blocks = [_as_matrix(block, f"bag {name!r}") for name, block in zip(ids, instances, strict=True)]
+    for name, block in zip(ids, blocks, strict=True):
+        if block.shape[0] == 0:
+            raise InputError(f"bag {name!r} is empty")
+        if block.shape[1] != blocks[0].shape[1]:
+            raise InputError(
+                f"bag {name!r} has {block.shape[1]} features, but bag {ids[0]!r} has {blocks[0].shape[1]}"
+            )
+    if any(sparse.issparse(block) for block in blocks):
+        features = sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
+    else:
+        features = np.concatenate(blocks)
+    return features, np.repeat(np.arange(len(blocks)), [block.shape[0] for block in blocks])
+
+
+def _column(values: Any, what: str, length: int) -> np.ndarray:
+    column = np.asarray(values)
+    if column.shape != (length,):
+        raise InputError(f"expected {length} {what}s, but got shape {column.shape}")
+    if (row := first_missing(column)) is not None:
+        raise InputError(f"the {what} in row {row} is missing")
+    return column

@@ -1,0 +1,87 @@
+"""The clock of one solve: when to stop, and what has been reached so far."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+_SECONDS_BETWEEN_REPORTS = 0.2
+
+
+class Progress(NamedTuple):
+    """One moment of a solve. `bound` is None for a heuristic."""
+
+    seconds: float
+    nodes: int
+    incumbent: float
+    bound: float | None
+
+    @property
+    def gap(self) -> float | None:
+        return relative_gap(self.incumbent, self.bound)
+
+
+def relative_gap(objective: float, bound: float | None) -> float | None:
+    if bound is None:
+        return None
+    return (objective - bound) / objective if objective > 0 else 0.0
+
+
+class Monitor:
+    """Solvers poll `stopped` and call `report`; both are safe from any thread."""
+
+    def __init__(
+        self, time_limit: float = float("inf"), on_progress: Callable[[Progress], None] | None = None
+    ):
+        self.time_limit = time_limit
+        self.interrupted = False
+        self.trace: list[Progress] = []
+        self._on_progress = on_progress
+        self._start = time.perf_counter()
+        self._last_report = 0.0
+        self._lock = threading.Lock()
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._start
+
+    @property
+    def remaining(self) -> float:
+        return max(0.0, self.time_limit - self.seconds)
+
+    @property
+    def stopped(self) -> str | None:
+        """The status with which the solver must end now, if any."""
+        if self.interrupted:
+            return "interrupted"
+        return "time_limit" if self.seconds >= self.time_limit else None
+
+    def report(self, incumbent: float, bound: float | None = None, nodes: int = 0) -> None:
+        """Record a change of incumbent or bound, and tell the listener a few times a second."""
+        with self._lock:
+            now = Progress(self.seconds, nodes, incumbent, bound)
+            if not self.trace or (self.trace[-1].incumbent, self.trace[-1].bound) != (incumbent, bound):
+                self.trace.append(now)
+            if self._on_progress and now.seconds - self._last_report >= _SECONDS_BETWEEN_REPORTS:
+                self._last_report = now.seconds
+                self._on_progress(now)
+
+    @contextmanager
+    def catching_interrupts(self) -> Iterator[None]:
+        """Make Ctrl-C a request to stop, so that no work is lost. A second one raises as usual."""
+        in_main_thread = threading.current_thread() is threading.main_thread()
+        if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            yield
+            return
+
+        def interrupt(*_: object) -> None:
+            self.interrupted = True
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        signal.signal(signal.SIGINT, interrupt)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,0 +1,90 @@
+"""The names and defaults of all settings. Nothing heavy is imported: `--help` reads this file."""
+
+import math
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from mipsvm.errors import InputError
+
+PROBLEMS = ("mi-SVM", "MI-SVM", "theta-mi-SVM", "theta-MI-SVM")
+KERNELS = ("linear", "rbf", "poly")
+SLACKS = ("bag", "instance")
+MIP_SOLVERS = ("scip", "highs", "gurobi", "cplex")
+HEURISTICS = ("alternating", "local-search")
+SOLVERS = ("exact", "enumerate", *MIP_SOLVERS, *HEURISTICS)
+MODELERS = ("pyomo", "cvxpy")
+UPDATES = ("repair", "hold")
+
+
+class Defaults:
+    """The defaults of a problem's settings."""
+
+    problem = "mi-SVM"
+    C = 1.0
+    kernel = "linear"
+    gamma = "scale"
+    degree = 3
+    coef0 = 0.0
+    theta = 0.5
+    slack = "bag"
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to solve, as opposed to what. `threads=None` means all cores."""
+
+    time_limit: float = 60.0
+    gap: float = 1e-6
+    threads: int | None = None
+    seed: int = 0
+    modeler: str = "pyomo"
+    update: str = "repair"
+
+    def __post_init__(self) -> None:
+        require(is_number(self.time_limit) and self.time_limit > 0, "time_limit", "above 0", self.time_limit)
+        require(is_number(self.gap) and 0 <= self.gap < 1, "gap", "at least 0 and below 1", self.gap)
+        if self.threads is not None:
+            require_whole("threads", self.threads, least=1)
+        require_whole("seed", self.seed, least=0)
+        require_choice("modeler", self.modeler, MODELERS)
+        require_choice("update", self.update, UPDATES)
+
+    @property
+    def workers(self) -> int:
+        """The number of threads to start."""
+        return self.threads or available_cores()
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def problem_name(problem: str | int) -> str:
+    """The name of a problem that is given by name or by number."""
+    names = {key: name for number, name in enumerate(PROBLEMS, 1) for key in (name, str(number))}
+    expected = f"1 to 4 or one of {', '.join(PROBLEMS)} (letter case matters)"
+    require(str(problem) in names, "problem", expected, problem)
+    return names[str(problem)]
+
+
+def require(holds: Any, name: str, expected: str, value: object) -> None:
+    """Refuse a setting, under both its Python name and its flag."""
+    if not holds:
+        flag = "-C" if name == "C" else "--" + name.replace("_", "-")
+        shown = repr(value) if isinstance(value, str) else value
+        raise InputError(f"{name} ({flag}) must be {expected}, not {shown}")
+
+
+def require_choice(name: str, value: object, choices: Collection[str]) -> None:
+    require(isinstance(value, str) and value in choices, name, f"one of {', '.join(choices)}", value)
+
+
+def require_whole(name: str, value: Any, least: int) -> None:
+    require(isinstance(value, Integral) and int(value) >= least, name, f"a whole number from {least}", value)
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, Real) and not math.isnan(value)

@@ -1,0 +1,222 @@
+"""The four problems. All say: in each bag, at least a quota of instances carries the bag's label."""
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from mipsvm.bags import Bags, Matrix
+from mipsvm.errors import InputError
+from mipsvm.kernels import Kernel
+from mipsvm.labels import spelling
+from mipsvm.options import (
+    KERNELS,
+    PROBLEMS,
+    SLACKS,
+    Defaults,
+    is_number,
+    problem_name,
+    require,
+    require_choice,
+    require_whole,
+)
+from mipsvm.scaling import Scaling, column_moments
+
+# Above this share of non-zeros, a dense array is hardly larger than a sparse one and much faster.
+_DENSE_SHARE = 0.25
+
+
+class Problem:
+    """Minimise ½‖w‖² + C·Σξ over hyperplanes and over the labellings that meet every bag's quota.
+
+    Args:
+        bags: the training data, with both classes.
+        problem: "mi-SVM", "MI-SVM", "theta-mi-SVM" or "theta-MI-SVM"; or 1 to 4.
+        C, kernel, gamma, degree, coef0, class_weight: as in scikit-learn's `SVC`, with classes
+            counted in bags.
+        theta_pos: the least share of a positive bag that is positive, in (3) and (4).
+        theta_neg: in (3), a negative bag's positive share stays strictly below it; in (4), the
+            least share of a negative bag that are witnesses.
+        slack: whether (4) has one slack per "bag" or per "instance".
+        sample_weight: one positive weight per bag, which multiplies C for that bag.
+        standardize: z-score the features first. This changes the problem.
+
+    Attributes:
+        name, number: the problem, both ways.
+        quotas: (bags,) how many instances must carry the bag's label.
+        costs: (bags,) C times the bag's weight.
+        ignores_rest: whether instances beyond the quota are ignored, or labelled either way.
+        slack_per_bag: whether a bag pays its largest violation, or the sum of them.
+        features: the features that the kernel sees, after any `scaling`.
+        kernel: the kernel, with γ as a number.
+    """
+
+    def __init__(
+        self,
+        bags: Bags,
+        problem: str | int = Defaults.problem,
+        *,
+        C: float = Defaults.C,
+        kernel: str = Defaults.kernel,
+        gamma: float | str = Defaults.gamma,
+        degree: int = Defaults.degree,
+        coef0: float = Defaults.coef0,
+        theta_pos: float = Defaults.theta,
+        theta_neg: float = Defaults.theta,
+        slack: str = Defaults.slack,
+        class_weight: Mapping[Any, float] | str | None = None,
+        sample_weight: ArrayLike | None = None,
+        standardize: bool = False,
+    ) -> None:
+        self.name = problem_name(problem)
+        require(is_number(C) and 0 < C < math.inf, "C", "a finite number above 0", C)
+        for name, theta in ("theta_pos", theta_pos), ("theta_neg", theta_neg):
+            require(is_number(theta) and 0 < theta <= 1, name, "a number in (0, 1]", theta)
+        require_choice("slack", slack, SLACKS)
+        _require_both_classes(bags)
+
+        self.bags = bags
+        self.number = PROBLEMS.index(self.name) + 1
+        self.C, self.theta_pos, self.theta_neg, self.slack = (
+            float(C),
+            float(theta_pos),
+            float(theta_neg),
+            slack,
+        )
+        self.ignores_rest = self.number in (2, 4)
+        self.slack_per_bag = self.number == 2 or (self.number == 4 and slack == "bag")
+        self.quotas = np.where(bags.labels > 0, *bag_quotas(self.name, bags.sizes, theta_pos, theta_neg))
+        self.costs = self.C * _class_weights(bags, class_weight) * _sample_weights(bags, sample_weight)
+
+        self.features = _best_storage(bags.features)
+        self.scaling: Scaling | None = None
+        if standardize:
+            # Only the polynomial kernel notices a shift, so the others keep sparse features sparse.
+            self.scaling = Scaling.fit(
+                self.features, shift=kernel == "poly" or not sparse.issparse(self.features)
+            )
+            self.features = self.scaling(self.features)
+        self.kernel = self._resolve_kernel(kernel, gamma, degree, coef0)
+        self.kernel.check_range(self.features)
+
+    def __repr__(self) -> str:
+        return f"<Problem: {self.name}, C={self.C:g}, {self.kernel.name} kernel, on {self.bags!r}>"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All that defines the problem besides the data, ready for JSON."""
+        weights = self.costs / self.C
+        scaling = self.scaling and {
+            "shift": self.scaling.shift.tolist(),
+            "scale": self.scaling.scale.tolist(),
+        }
+        return {
+            "problem": self.name,
+            "C": self.C,
+            "kernel": self.kernel.name,
+            "gamma": self.kernel.gamma,
+            "degree": self.kernel.degree,
+            "coef0": self.kernel.coef0,
+            "theta_pos": self.theta_pos,
+            "theta_neg": self.theta_neg,
+            "slack": "bag" if self.slack_per_bag else "instance",
+            "bag_weights": None if (weights == 1).all() else weights.tolist(),
+            "standardize": self.scaling is not None,
+            "scaling": scaling,
+        }
+
+    @property
+    def log10_labellings(self) -> float:
+        """The decimal logarithm of the number of labellings that `enumerate` would try."""
+        kinds, counts = np.unique(np.c_[self.bags.sizes, self.quotas], axis=0, return_counts=True)
+        return sum(
+            count * self._log10_ways(size, quota) for (size, quota), count in zip(kinds, counts, strict=True)
+        )
+
+    def _log10_ways(self, size: int, quota: int) -> float:
+        # Where the rest is ignored, more witnesses than the quota never help.
+        carriers = range(quota, (quota if self.ignores_rest else size) + 1)
+        logs = [math.lgamma(size + 1) - math.lgamma(k + 1) - math.lgamma(size - k + 1) for k in carriers]
+        return float(np.logaddexp.reduce(logs)) / math.log(10)
+
+    def _resolve_kernel(self, name: str, gamma: Any, degree: int, coef0: float) -> Kernel:
+        require_choice("kernel", name, KERNELS)
+        require_whole("degree", degree, least=1)
+        convex = is_number(coef0) and math.isfinite(coef0) and (coef0 >= 0 or name != "poly")
+        require(convex, "coef0", "a finite number from 0, or the problem is not convex", coef0)
+        if gamma == "auto":
+            gamma = 1 / self.bags.n_features
+        elif gamma == "scale":
+            with np.errstate(over="ignore", invalid="ignore"):
+                mean, variance = column_moments(self.features)
+                spread = variance.mean() + (0 if self.scaling else mean.var())
+            gamma = 1 / (self.bags.n_features * spread) if 1e-300 < spread < math.inf else 1.0
+        require(is_number(gamma) and 0 < gamma < math.inf, "gamma", "scale, auto or a number above 0", gamma)
+        return Kernel(name, float(gamma), int(degree), float(coef0))
+
+
+def bag_quotas(
+    problem: str, sizes: np.ndarray, theta_pos: float, theta_neg: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The quotas of bags of these sizes, were they positive and were they negative."""
+    sizes = np.asarray(sizes, dtype=np.int64)
+    if not problem.startswith("theta"):
+        return np.ones_like(sizes), sizes
+    positive, negative = _ceil_share(theta_pos, sizes), _ceil_share(theta_neg, sizes)
+    return positive, sizes - negative + 1 if problem == "theta-mi-SVM" else negative
+
+
+def _ceil_share(theta: float, sizes: np.ndarray) -> np.ndarray:
+    """⌈θn⌉, at least 1, in exact arithmetic: in floats ⌈0.28 × 25⌉ is 8."""
+    share = Fraction(float(theta)).limit_denominator(10**6)
+    return np.maximum(1, -(-share.numerator * sizes // share.denominator))
+
+
+def _require_both_classes(bags: Bags) -> None:
+    if not isinstance(bags, Bags):
+        raise InputError(f"expected Bags, from Bags(...) or read_bags(...), but got {type(bags).__name__}")
+    if not bags.labels.any():
+        raise InputError("the bags have no labels, and training needs them")
+    if (bags.labels == bags.labels[0]).all():
+        sign = "positive" if bags.labels[0] > 0 else "negative"
+        raise InputError(f"there is only one class: all {len(bags)} bags are {sign}, and training needs both")
+
+
+def _class_weights(bags: Bags, class_weight: Any) -> np.ndarray:
+    side = (bags.labels > 0).astype(int)
+    if class_weight is None:
+        return np.ones(len(bags))
+    if class_weight == "balanced":
+        return len(bags) / (2 * np.bincount(side)[side])
+    require(isinstance(class_weight, Mapping), "class_weight", "balanced or a weight per label", class_weight)
+    weights, keys = np.ones(2), [spelling(value) for value in bags.classes]
+    for label, weight in class_weight.items():
+        require(spelling(label) in keys, "class_weight", f"for the labels {bags.classes}", label)
+        require(is_number(weight) and 0 < weight < math.inf, "class_weight", "above 0", weight)
+        weights[keys.index(spelling(label))] = weight
+    return weights[side]
+
+
+def _sample_weights(bags: Bags, sample_weight: ArrayLike | None) -> np.ndarray:
+    weights = np.ones(len(bags)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
+    if weights.shape != (len(bags),):
+        raise InputError(
+            f"sample_weight needs one weight for each of the {len(bags)} bags, not shape {weights.shape}"
+        )
+    usable = np.isfinite(weights) & (weights > 0)
+    if not usable.all():
+        bad = usable.argmin()
+        raise InputError(
+            f"bag {bags.ids[bad]!r}: sample_weight must be a finite number above 0, not {weights[bad]}"
+        )
+    return weights
+
+
+def _best_storage(features: Matrix) -> Matrix:
+    if sparse.issparse(features) and features.nnz > _DENSE_SHARE * math.prod(features.shape):
+        return features.toarray()
+    return features

@@ -1,0 +1,119 @@
+"""What a solve returns, and the one place where a status is decided."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mipsvm.errors import SolverError
+from mipsvm.monitor import Monitor, Progress, relative_gap
+from mipsvm.objective import Scored
+from mipsvm.options import Options
+from mipsvm.problem import Problem
+
+FORMAT_VERSION = 1
+
+# A gap below this is rounding, so `gap=0` asks for no more.
+SMALLEST_GAP = 1e-9
+# A bound may pass the objective by this share through a MIP solver's tolerances. More is a fault.
+_BOUND_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A solver's answer, scored by the one objective function.
+
+    Attributes:
+        status: "optimal" (proved within the gap), "time_limit", "interrupted" or "feasible" (no proof).
+        lower_bound: a proven bound on the optimum; None for a heuristic.
+        scores, labels: per instance, f and −1, +1, or 0 where ignored.
+        coef: under the linear kernel, f = X·coef + intercept with X as given; otherwise None.
+        dual_coef: under other kernels, f = K·dual_coef + intercept; otherwise None.
+        seconds: the whole solve, without compiling.
+        nodes: the branch-and-bound nodes or labellings that were tried.
+        trace: incumbent and bound, each time that one changed.
+        rounds: the objective after each round of `alternating`.
+    """
+
+    problem: Problem = field(repr=False)
+    solver: str
+    status: str
+    objective: float
+    lower_bound: float | None
+    scores: np.ndarray = field(repr=False)
+    labels: np.ndarray = field(repr=False)
+    coef: np.ndarray | None = field(repr=False)
+    dual_coef: np.ndarray | None = field(repr=False)
+    intercept: float = field(repr=False)
+    seconds: float
+    nodes: int
+    trace: tuple[Progress, ...] = field(repr=False)
+    rounds: tuple[float, ...] = field(repr=False)
+
+    @property
+    def gap(self) -> float | None:
+        """(objective − lower_bound) / objective; None for a heuristic."""
+        return relative_gap(self.objective, self.lower_bound)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as `solve --json` writes it."""
+        bags = self.problem.bags
+        return {
+            "format_version": FORMAT_VERSION,
+            "solver": self.solver,
+            "status": self.status,
+            "objective": self.objective,
+            "lower_bound": self.lower_bound,
+            "gap": self.gap,
+            "seconds": self.seconds,
+            "nodes": self.nodes,
+            "settings": self.problem.settings,
+            "coef": None if self.coef is None else self.coef.tolist(),
+            "dual_coef": None if self.dual_coef is None else self.dual_coef.tolist(),
+            "intercept": self.intercept,
+            "bag": bags.ids[bags.bag_index].tolist(),
+            "scores": self.scores.tolist(),
+            "labels": self.labels.tolist(),
+            "trace": [point._asdict() for point in self.trace],
+            "rounds": list(self.rounds),
+        }
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a solver hands back. Each solver is a function `(Problem, Options, Monitor) -> Answer`.
+
+    `stopped` is "time_limit" or "interrupted" if the solver was cut short.
+    """
+
+    best: Scored
+    lower_bound: float | None = None
+    stopped: str | None = None
+    nodes: int = 0
+    rounds: tuple[float, ...] = ()
+
+
+def conclude(problem: Problem, solver: str, answer: Answer, options: Options, monitor: Monitor) -> Result:
+    """The result of an answer. It is "optimal" only if its bound is within the gap of its objective."""
+    objective, bound = answer.best.objective, answer.lower_bound
+    status = answer.stopped or "feasible"
+    if bound is not None:
+        if not bound <= objective * (1 + _BOUND_ROUNDING):
+            raise SolverError(
+                f"{solver} gave the bound {bound:.9g}, above a solution of objective {objective:.9g}"
+            )
+        bound = float(min(max(bound, 0.0), objective))
+        if objective - bound <= max(options.gap, SMALLEST_GAP) * objective:
+            status = "optimal"
+    monitor.report(objective, bound, answer.nodes)
+    return Result(
+        problem=problem,
+        solver=solver,
+        status=status,
+        lower_bound=bound,
+        seconds=monitor.seconds,
+        nodes=int(answer.nodes),
+        trace=tuple(monitor.trace),
+        rounds=answer.rounds,
+        **answer.best._asdict(),
+    )

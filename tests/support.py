@@ -1,0 +1,49 @@
+"""Problems that several test modules share."""
+
+import csv
+
+import numpy as np
+
+from mipsvm import Bags, Problem
+
+SETTINGS = {"C": float, "kernel": str, "gamma": float, "theta_pos": float, "theta_neg": float, "slack": str}
+
+
+def reference_cases(shared, table):
+    """Each row of a reference table, with its problem."""
+    from mipsvm import read_bags
+
+    folder = shared / "reference"
+    with (folder / f"{table}.csv").open() as file:
+        for row in csv.DictReader(file):
+            settings = {name: kind(row[name]) for name, kind in SETTINGS.items() if row[name]}
+            yield row, Problem(read_bags(folder / row["file"]), row["problem"], **settings)
+
+
+def random_problem(seed, bags=5, largest=3, **settings):
+    """A seeded tiny problem: ragged, shuffled and weighted, and often awkward."""
+    rng = np.random.default_rng(seed)
+    bag = rng.permutation(np.repeat(np.arange(bags), rng.integers(1, largest + 1, bags)))
+    labels = np.r_[1, -1, rng.choice([-1, 1], bags - 2)][bag]
+    features = rng.normal(size=(len(bag), rng.integers(1, 5))) + 0.5 * labels[:, None]
+    drawn = {
+        "problem": seed % 4 + 1,
+        "C": 10.0 ** rng.integers(-2, 4),
+        "kernel": str(rng.choice(["linear", "linear", "rbf", "poly"])),
+        "degree": 2,
+        "coef0": float(rng.integers(2)),
+        "theta_pos": rng.choice([0.2, 0.5, 2 / 3, 1]),
+        "theta_neg": rng.choice([0.2, 0.5, 2 / 3, 1]),
+        "slack": str(rng.choice(["bag", "bag", "instance"])),
+        "sample_weight": rng.choice([0.5, 1, 3], bags) if rng.random() < 0.3 else None,
+    } | settings
+    awkward = rng.choice(["no", "no", "ties", "duplicates", "scales", "offset"])
+    if awkward == "ties":
+        features = features.round()
+    elif awkward == "duplicates":
+        features = features[rng.integers(len(bag) // 2, size=len(bag))]
+    elif awkward == "scales" and drawn["C"] <= 10:
+        features[:, 0] *= 3000
+    elif awkward == "offset" and drawn["kernel"] != "poly":
+        features += 1e5
+    return Problem(Bags(features, labels, bag), **drawn)
