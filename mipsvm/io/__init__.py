@@ -1,0 +1,5 @@
+"""Reading bags from files, and writing files safely."""
+
+from mipsvm.io.reading import Dataset, Layout, read_bags, read_dataset, read_instances
+
+__all__ = ["Dataset", "Layout", "read_bags", "read_dataset", "read_instances"]

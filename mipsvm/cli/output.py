@@ -1,0 +1,134 @@
+"""What the commands print: results on standard output, and all else on standard error."""
+
+import argparse
+import json
+import math
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from mipsvm.monitor import Progress
+
+FAILED, BAD_FLAGS, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
+
+_SECONDS_BETWEEN_LOG_LINES = 2.0
+_CLEAR_LINE = "\r\x1b[K"
+
+
+def note(message: object) -> None:
+    """One line on standard error, in place of any progress line."""
+    start = _CLEAR_LINE if sys.stderr.isatty() else ""
+    print(f"{start}mipsvm: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def warn(message: object) -> None:
+    note(f"warning: {message}")
+
+
+def printable(text: object) -> str:
+    """One line without control characters, so that text from a file cannot steer the terminal."""
+    line = " ".join(part.strip() for part in str(text).splitlines())
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in line)
+
+
+@contextmanager
+def announcing_compiles() -> Iterator[None]:
+    """Say so, once, if numba compiles. Loading from its cache fires no such event."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        announced = False
+
+        def on_start(self, _: object) -> None:
+            if not self.announced:
+                self.announced = True
+                note("compiling the solver for this machine; later runs reuse it")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield
+
+
+@contextmanager
+def progress(label: str = "") -> Iterator[Callable[[Progress], None]]:
+    """An `on_progress` for `solve`: one line that rewrites itself, or in a log one every few seconds."""
+    terminal, last = sys.stderr.isatty(), time.monotonic()
+
+    def show(now: Progress) -> None:
+        nonlocal last
+        line = f"{printable(label)}  {describe_progress(now)}".strip()
+        if terminal:
+            width = shutil.get_terminal_size().columns - 1
+            print(_CLEAR_LINE + line[:width], end="", file=sys.stderr, flush=True)
+        elif time.monotonic() - last >= _SECONDS_BETWEEN_LOG_LINES:
+            last = time.monotonic()
+            print(line, file=sys.stderr, flush=True)
+
+    try:
+        yield show
+    finally:
+        if terminal:
+            print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+
+
+def describe_progress(now: Progress) -> str:
+    if now.bound is None:
+        return f"{now.seconds:.1f} s  incumbent {number(now.incumbent)}"
+    return (
+        f"{now.seconds:.1f} s  nodes {now.nodes:,}  incumbent {number(now.incumbent)}  "
+        f"bound {number(now.bound)}  gap {percent(now.gap)}"
+    )
+
+
+def number(value: float | None) -> str:
+    """An objective or a bound, to the seven digits that the default gap proves."""
+    return "-" if value is None or math.isnan(value) else f"{value:.7g}"
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None or math.isnan(share) else f"{share:.2%}"
+
+
+def table(rows: Iterable[Sequence[object]], header: Sequence[str] = (), *, left: int = 1) -> str:
+    """Aligned columns: the first `left` of them flush left, and the others flush right."""
+    lines = [[printable(cell) for cell in row] for row in [header, *rows] if row]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    pads = [str.ljust if place < left else str.rjust for place in range(len(widths))]
+    return "\n".join(
+        "  ".join(pad(cell, width) for pad, cell, width in zip(pads, line, widths, strict=True)).rstrip()
+        for line in lines
+    )
+
+
+def to_json(record: Any) -> str:
+    """Strict JSON on one line: NaN and the infinities become null."""
+    return json.dumps(_plain(record), allow_nan=False)
+
+
+def report(args: argparse.Namespace, record: Any, text: str) -> None:
+    """Write `record` as JSON to `--out`, and print it under `--json` or else `text`."""
+    from mipsvm.io.atomic import atomic_write
+
+    try:
+        if getattr(args, "out", None):
+            with atomic_write(args.out) as file:
+                file.write(to_json(record) + "\n")
+    finally:  # a full disk must not cost the result
+        print(to_json(record) if args.json else text)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, str | int) else str(value)

@@ -1,0 +1,75 @@
+"""`mipsvm solve`: one problem, one solver."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from mipsvm.cli import flags, output
+
+if TYPE_CHECKING:
+    from mipsvm.problem import Problem
+    from mipsvm.result import Result
+
+_STATUSES = {
+    "optimal": "optimal",
+    "feasible": "feasible (no proof)",
+    "time_limit": "time_limit (the best solution so far; no proof)",
+    "interrupted": "interrupted (the best solution so far; no proof)",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_data_flags(parser)
+    flags.add_problem_flags(parser)
+    flags.add_solver_flags(parser)
+    flags.add_output_flags(parser, plot="draw the incumbent and the bound over time")
+
+
+def run(args: argparse.Namespace) -> int:
+    from mipsvm.solving import solve
+
+    problem = flags.load_problem(args)
+    with output.progress() as show:
+        result = solve(problem, **flags.solver_arguments(args), on_progress=show)
+    output.report(args, result.to_dict(), _summary(result))
+    if args.plot:
+        from mipsvm.study.plots import plot_trace
+
+        plot_trace(result, args.plot)
+    return output.INTERRUPTED if result.status == "interrupted" else 0
+
+
+def _summary(result: "Result") -> str:
+    bags = result.problem.bags
+    counts = {"positive": result.labels > 0, "negative": result.labels < 0, "ignored": result.labels == 0}
+    positive = (bags.labels > 0).sum()
+    rows = [
+        ("data", f"{len(bags):,} bags ({positive:,} positive), {bags.n_features:,} features"),
+        ("problem", _describe(result.problem)),
+        ("solver", result.solver),
+        ("status", _STATUSES[result.status]),
+        ("objective", output.number(result.objective)),
+    ]
+    if result.lower_bound is not None:
+        rows += [("lower bound", output.number(result.lower_bound)), ("gap", output.percent(result.gap))]
+        rows += [("nodes", f"{result.nodes:,}")]
+    rows += [
+        ("instances", ", ".join(f"{mask.sum():,} {name}" for name, mask in counts.items() if mask.any())),
+        ("seconds", f"{result.seconds:.3f}"),
+    ]
+    return output.table(rows, left=2)
+
+
+def _describe(problem: "Problem") -> str:
+    """The problem, with only those settings that bear on it."""
+    settings = problem.settings
+    names = [
+        "C",
+        *{"linear": [], "rbf": ["gamma"], "poly": ["gamma", "degree", "coef0"]}[problem.kernel.name],
+    ]
+    names += ["theta_pos", "theta_neg"] if problem.number > 2 else []
+    parts = [f"({problem.number}) {problem.name}", f"{problem.kernel.name} kernel"]
+    parts += [f"{name}={settings[name]:g}" for name in names]
+    parts += [f"slack per {problem.slack}"] if problem.number == 4 else []
+    parts += ["weighted"] if settings["bag_weights"] else []
+    parts += ["standardized"] if problem.scaling else []
+    return ", ".join(parts)
