@@ -21,6 +21,7 @@ __all__ = ["main"]
 
 _COMMANDS = {
     "solve": "solve one problem on a data file",
+    "generate": "write seeded bags with planted labels",
 }
 # These run no compiled code, so they are spared the import of numba.
 _NEVER_COMPILE = {"info", "generate", "predict"}

@@ -1,0 +1,19 @@
+"""The defaults of the studies. Nothing heavy is imported: `--help` reads this file."""
+
+COMPARED = ("exact", "alternating", "local-search")
+
+
+class Generator:
+    bags = 10
+    bag_size = 4
+    dimension = 2
+    separation = 3.0
+
+
+class Grid:
+    """What a sweep runs unless it is told otherwise."""
+
+    bag_sizes = (2, 3, 4, 5, 6)
+    repeats = 10
+    test_bags = 100
+    out = "mipsvm-sweep"

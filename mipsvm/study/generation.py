@@ -1,0 +1,156 @@
+"""Bags with planted instance labels, from two Gaussians or from a labelled table."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mipsvm.bags import Bags, Matrix
+from mipsvm.errors import InputError
+from mipsvm.options import Defaults, is_number, problem_name, require, require_whole
+from mipsvm.problem import bag_quotas
+from mipsvm.study.defaults import Generator
+
+_MOST_VALUES = 10**9  # 8 GB of features
+
+
+def generate(
+    bags: int | None = None,
+    bag_size: int = Generator.bag_size,
+    *,
+    instances: int | None = None,
+    dimension: int = Generator.dimension,
+    separation: float = Generator.separation,
+    ragged: bool = False,
+    problem: str | int = Defaults.problem,
+    theta_pos: float = Defaults.theta,
+    theta_neg: float = Defaults.theta,
+    positive_share: Sequence[float] | None = None,
+    seed: int = 0,
+) -> Bags:
+    """Seeded bags, half of them positive, whose instances come from two Gaussians of unit variance.
+
+    Args:
+        bags: how many; 10 unless `instances` is given.
+        instances: the total, in place of `bags`: as many whole bags as fit into it.
+        dimension: the number of features.
+        separation: the distance between the means of the two Gaussians.
+        ragged: draw sizes from 1 to 2·bag_size − 1, with the mean `bag_size`.
+        problem, theta_pos, theta_neg: the planted labels meet this problem's quotas. In each bag the
+            number of instances that carry its label is uniform from the quota to the bag's size.
+        positive_share: (P, N) plants ⌈P·n⌉ positives in a positive bag of n, and ⌊N·n⌋ in a negative one,
+            whatever the quotas are.
+
+    The planted labels are the `instance_labels` of the result.
+    """
+    require_whole("seed", seed, least=0)
+    plan = Plan(bag_size, ragged, problem_name(problem), theta_pos, theta_neg, positive_share)
+    count = bag_count(bags, instances, bag_size)
+    return Gaussians(dimension, separation).bags(plan, count, np.random.default_rng(seed))
+
+
+def bag_count(bags: int | None, instances: int | None, bag_size: int) -> int:
+    if instances is None:
+        count = Generator.bags if bags is None else bags
+        require_whole("bags", count, least=2)
+        return count
+    if bags is not None:
+        raise InputError("give bags (--bags) or instances (--instances), not both")
+    require_whole("instances", instances, least=2)
+    require(instances >= 2 * bag_size, "instances", f"enough for two bags of {bag_size}", instances)
+    return instances // bag_size
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How large the bags are, and how many positive instances each gets."""
+
+    bag_size: int
+    ragged: bool = False
+    problem: str = Defaults.problem
+    theta_pos: float = Defaults.theta
+    theta_neg: float = Defaults.theta
+    positive_share: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        require_whole("bag_size", self.bag_size, least=1)
+        for name, theta in ("theta_pos", self.theta_pos), ("theta_neg", self.theta_neg):
+            require(is_number(theta) and 0 < theta <= 1, name, "a number in (0, 1]", theta)
+        shares: Any = self.positive_share
+        if shares is not None:
+            valid = np.shape(shares) == (2,) and all(is_number(share) and 0 <= share <= 1 for share in shares)
+            require(valid, "positive_share", "two shares in [0, 1], for positive and negative bags", shares)
+
+    def sizes(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Ragged sizes come in pairs n + d and n − d, so that the total stays the same."""
+        if not self.ragged:
+            return np.full(count, self.bag_size)
+        steps = rng.integers(1 - self.bag_size, self.bag_size, count // 2)
+        return self.bag_size + rng.permutation(np.r_[steps, -steps, np.zeros(count % 2, dtype=int)])
+
+    def plant(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each bag's label, and each instance's bag and label."""
+        labels, sizes = np.resize([1, -1], count), self.sizes(count, rng)
+        if self.positive_share is None:
+            quotas = np.where(labels > 0, *bag_quotas(self.problem, sizes, self.theta_pos, self.theta_neg))
+            carriers = rng.integers(quotas, sizes + 1)
+        else:
+            shares = np.where(labels > 0, self.positive_share[0], 1 - self.positive_share[1])
+            carriers = np.ceil(np.round(shares * sizes, 6))  # in floats ⌈0.28 × 25⌉ is 8
+        bag = np.repeat(np.arange(count), sizes)
+        # Carriers take random places, or a tie broken by position would find them.
+        places = np.lexsort((rng.random(len(bag)), bag)) - (np.cumsum(sizes) - sizes)[bag]
+        return labels, bag, np.where(places < carriers[bag], labels[bag], -labels[bag])
+
+
+@dataclass(frozen=True)
+class Gaussians:
+    """Two Gaussians of unit variance whose means lie `separation` apart, on the diagonal."""
+
+    dimension: int = Generator.dimension
+    separation: float = Generator.separation
+
+    def __post_init__(self) -> None:
+        require_whole("dimension", self.dimension, least=1)
+        finite = is_number(self.separation) and 0 <= self.separation < math.inf
+        require(finite, "separation", "a finite number from 0", self.separation)
+
+    def bags(self, plan: Plan, count: int, rng: np.random.Generator) -> Bags:
+        if (values := count * plan.bag_size * (self.dimension + 8)) > _MOST_VALUES:
+            raise InputError(
+                f"{count:,} bags of {plan.bag_size:,} in {self.dimension:,} dimensions would take "
+                f"{values * 8 / 1e9:,.0f} GB, and the limit is {_MOST_VALUES * 8 / 1e9:.0f} GB"
+            )
+        labels, bag, planted = plan.plant(count, rng)
+        features = rng.normal(size=(len(bag), self.dimension))
+        features += planted[:, None] * (self.separation / 2 / math.sqrt(self.dimension))
+        names = [f"x{number}" for number in range(1, self.dimension + 1)]
+        return Bags(features, labels[bag], bag, instance_labels=planted, feature_names=names)
+
+
+class Urn:
+    """The rows of a labelled table, drawn into bags without replacement."""
+
+    def __init__(self, features: Matrix, labels: np.ndarray, rng: np.random.Generator) -> None:
+        self._features, self._rng = features, rng
+        self._left = {sign: rng.permutation(np.flatnonzero(labels == sign)) for sign in (1, -1)}
+
+    def bags(self, plan: Plan, count: int, *, or_fewer: bool = False) -> Bags | None:
+        """`count` bags; with `or_fewer`, as many of them as the rows that are left can fill, or None."""
+        labels, bag, planted = plan.plant(count, self._rng)
+        rows = np.full(len(bag), -1)
+        for sign, left in self._left.items():
+            places = np.flatnonzero(planted == sign)
+            if len(places) > len(left) and not or_fewer:
+                raise InputError(
+                    f"{count} bags of {plan.bag_size} need {len(places)} "
+                    f"{'positive' if sign > 0 else 'negative'} rows, but the table has {len(left)}"
+                )
+            rows[places[: len(left)]], self._left[sign] = left[: len(places)], left[len(places) :]
+        filled = bag < bag[rows < 0].min(initial=count)
+        if not filled.any():
+            return None
+        bag = bag[filled]
+        return Bags(self._features[rows[filled]], labels[bag], bag, instance_labels=planted[filled])
