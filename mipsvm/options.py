@@ -30,6 +30,7 @@ class Defaults:
     coef0 = 0.0
     theta = 0.5
     slack = "bag"
+    training_solver = "local-search"
 
 
 @dataclass(frozen=True)

@@ -143,6 +143,7 @@ def add_problem_flags(
     *,
     lists: Collection[str] = (),
     skip: Collection[str] = (),
+    auto_theta: bool = False,
     **defaults: Any,
 ) -> None:
     """The settings of `Problem`. Those named in `lists` take a comma list, and then give a list.
@@ -151,7 +152,10 @@ def add_problem_flags(
     """
     if "problem" in lists:
         defaults.setdefault("problem", PROBLEMS)
-    _add(parser, "problem", _PROBLEM, lists, skip, defaults)
+    known = dict(_PROBLEM)
+    for name in ("theta_pos", "theta_neg") if auto_theta else ():
+        known[name] = known[name] | {"type": _gamma, "help": known[name]["help"] + "; auto estimates it"}
+    _add(parser, "problem", known, lists, skip, defaults)
 
 
 def add_solver_flags(
