@@ -10,6 +10,8 @@ from mipsvm.errors import InputError
 from mipsvm.scaling import dense
 
 _BLOCK_ENTRIES = 2**22  # 32 MiB of kernel values at a time
+# Up to this γ‖x‖², distances from inner products leave an RBF value 12 good digits.
+_MILD_SPREAD = 1e3
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class Kernel:
             # Distances come from inner products, which a large offset would swamp.
             origin = right.mean(axis=0)
             left, right = left - origin, right - origin
+            if self.gamma * _squared_norms(right).max() > _MILD_SPREAD:
+                from scipy.spatial.distance import cdist
+
+                return np.exp(-self.gamma * cdist(left, right, "sqeuclidean"))
         values = np.ascontiguousarray(dense(left @ right.T))
         if self.name == "rbf":
             values *= 2
@@ -51,6 +57,14 @@ class Kernel:
             return np.ones(features.shape[0])
         norms = _squared_norms(features)
         return norms if self.is_linear else (self.gamma * norms + self.coef0) ** self.degree
+
+    def magnitude(self, features: Matrix) -> float:
+        """The size of the terms behind a kernel value. Its rounding error is about ε times this."""
+        if self.name != "rbf":
+            return float(self.diagonal(features).max()) * (1 if self.is_linear else self.degree)
+        if sparse.issparse(features):
+            return 1 + self.gamma * _squared_norms(features).max()
+        return 1 + min(_MILD_SPREAD, self.gamma * _squared_norms(features - features.mean(axis=0)).max())
 
     def expand(self, features: Matrix, vectors: Matrix, weights: np.ndarray) -> np.ndarray:
         """Σⱼ weightsⱼ·k(x, vectorsⱼ) for each row x of `features`, in bounded memory."""

@@ -1,0 +1,1 @@
+"""Solvers that prove nothing: the paper's alternating heuristic, and local search."""

@@ -1,0 +1,41 @@
+"""How hot loops are compiled: cached on disk, without the GIL, and with vectorized sums."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+# Not all of fastmath: infinities stay meaningful, since cutoffs and ratio tests use them.
+_FLAGS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz", "nnan"},
+}
+
+compiled = njit(cache=True, **_FLAGS)
+# Without numba's runtime a function cannot allocate, and pays for no reference counts.
+lean = njit(cache=True, _nrt=False, **_FLAGS)
+# For the steps of a lean function. They take tuples of arrays, which a real call would copy.
+step = njit(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_FLAGS)
+# Only a function that numba pastes into its caller may return a slice without the runtime.
+view = njit(inline="always")
+
+
+@step
+def dot(left: np.ndarray, right: np.ndarray) -> float:
+    total = 0.0
+    for k in range(len(left)):
+        total += left[k] * right[k]
+    return total
+
+
+@step
+def add_multiple(target: np.ndarray, factor: float, source: np.ndarray) -> None:
+    for k in range(len(source)):
+        target[k] += factor * source[k]
+
+
+@step
+def copy(target: np.ndarray, source: np.ndarray) -> None:
+    for k in range(len(source)):
+        target[k] = source[k]

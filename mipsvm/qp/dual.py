@@ -1,0 +1,104 @@
+"""The dual of the SVM on fixed labels, which every method of the core solves.
+
+    maximise   Σ yᵢβᵢ − ½‖Σ βᵢφ(xᵢ)‖²
+    such that  Σ βᵢ = 0,   αᵢ = yᵢβᵢ ≥ 0,   Σ αᵢ ≤ cap within each group,   βᵢ = 0 where yᵢ = 0.
+
+A group shares one slack: it is a bag or a single instance, and its labels agree.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mipsvm.problem import Problem
+from mipsvm.qp.compiling import compiled
+
+# A group this close to its cap, relative to the cap, is full.
+FULL = 1e-12
+
+
+class Groups(NamedTuple):
+    """Group g holds the instances `members[starts[g]:starts[g + 1]]`."""
+
+    of: np.ndarray  # (instances,) each instance's group
+    members: np.ndarray
+    starts: np.ndarray
+    caps: np.ndarray  # (groups,) the price of a unit of slack
+
+
+class Fit(NamedTuple):
+    """A dual point, optimal for `labels` unless the fit was cut short."""
+
+    labels: np.ndarray
+    beta: np.ndarray
+    w: np.ndarray  # in a linear space; otherwise empty
+    intercept: float
+    scores: np.ndarray
+    value: float  # the dual objective
+
+
+def make_groups(of: np.ndarray, caps: np.ndarray) -> Groups:
+    starts = np.r_[0, np.cumsum(np.bincount(of, minlength=len(caps)))]
+    return Groups(of, np.argsort(of, kind="stable"), starts, caps)
+
+
+def slack_groups(problem: Problem) -> Groups:
+    bag_index = problem.bags.bag_index
+    if problem.slack_per_bag:
+        return make_groups(bag_index, problem.costs)
+    return make_groups(np.arange(len(bag_index)), problem.costs[bag_index])
+
+
+@compiled
+def room_left(groups: Groups, beta: np.ndarray) -> np.ndarray:
+    """How far each group is below its cap; exactly 0 if it is full."""
+    room = groups.caps.copy()
+    for i in range(len(beta)):
+        room[groups.of[i]] -= abs(beta[i])
+    for g in range(len(room)):
+        if room[g] <= FULL * groups.caps[g]:
+            room[g] = 0.0
+    return room
+
+
+@compiled
+def carry_over(groups: Groups, beta: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A feasible point for new labels that differs from `beta` in few places."""
+    beta = beta.copy()
+    surplus = 0.0
+    for i in range(len(beta)):
+        if beta[i] * labels[i] <= 0:
+            beta[i] = 0.0
+        surplus += beta[i]
+    room = room_left(groups, beta)
+    # Full groups mostly stay full at the new optimum, so they give way last.
+    for spare_full in (True, False):
+        for i in range(len(beta)):
+            if beta[i] * surplus > 0 and not (spare_full and room[groups.of[i]] == 0):
+                taken = beta[i] if abs(beta[i]) < abs(surplus) else surplus
+                beta[i] -= taken
+                surplus -= taken
+    return beta
+
+
+@compiled
+def intercept_shift(groups: Groups, labels: np.ndarray, beta: np.ndarray, scores: np.ndarray) -> float:
+    """The change of b that puts it in the middle of its optimal range, or at the end of a half-line.
+
+    A group with room has no slack, and an instance with α > 0 is on or inside the margin. Where both
+    hold for one instance the range is a point. Away from the optimum its ends cross.
+    """
+    room = room_left(groups, beta)
+    low, high = -np.inf, np.inf
+    for i in range(len(beta)):
+        if labels[i] == 0:
+            continue
+        on_margin = labels[i] - scores[i]
+        has_room, supports = room[groups.of[i]] > 0, beta[i] != 0
+        if has_room if labels[i] > 0 else supports:
+            low = max(low, on_margin)
+        if supports if labels[i] > 0 else has_room:
+            high = min(high, on_margin)
+    if low == -np.inf:
+        return 0.0 if high == np.inf else high
+    return low if high == np.inf else (low + high) / 2

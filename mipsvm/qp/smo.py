@@ -1,0 +1,144 @@
+"""Sequential minimal optimization on one block of the dual, with a cap per group."""
+
+import numpy as np
+
+from mipsvm.qp.compiling import compiled, step
+from mipsvm.qp.dual import FULL, Groups
+
+_STEPS_PER_SWEEP = 16
+_SWEEPS_PER_INSTANCE = 2
+
+
+@compiled
+def improve_block(
+    gram: np.ndarray,
+    groups: Groups,
+    labels: np.ndarray,
+    beta: np.ndarray,
+    scores: np.ndarray,
+    tolerance: float,
+) -> None:
+    """Move weight between pairs of instances until none differs in slope by more than `tolerance`.
+
+    Changes `beta`. The work is limited, so a hard block may be left unfinished.
+    """
+    count = len(beta)
+    slopes = labels - scores
+    diagonal = np.diag(gram).copy()
+    # 0 where β may rise (or fall) against another group, and a huge penalty where it may not.
+    no_rise, no_fall = np.empty(count), np.empty(count)
+    room = np.empty(len(groups.caps))
+    for group in range(len(room)):
+        _mark(groups, group, labels, beta, room, no_rise, no_fall)
+
+    for _ in range(_SWEEPS_PER_INSTANCE * count):
+        moved = False
+        for _ in range(_STEPS_PER_SWEEP):
+            i, j = _best_pair(gram, diagonal, slopes, no_rise, no_fall, tolerance)
+            if j < 0:
+                break
+            limit = (
+                np.inf
+                if groups.of[i] == groups.of[j]
+                else min(
+                    room[groups.of[i]] if labels[i] > 0 else np.inf,
+                    room[groups.of[j]] if labels[j] < 0 else np.inf,
+                )
+            )
+            _exchange(gram, i, j, limit, labels, beta, slopes)
+            _mark(groups, groups.of[i], labels, beta, room, no_rise, no_fall)
+            _mark(groups, groups.of[j], labels, beta, room, no_rise, no_fall)
+            moved = True
+        if len(room) < count:
+            for group in range(len(room)):
+                if room[group] == 0 and _exchange_within(
+                    gram, groups, group, labels, beta, slopes, tolerance
+                ):
+                    _mark(groups, group, labels, beta, room, no_rise, no_fall)
+                    moved = True
+        if not moved:
+            return
+
+
+@step
+def _mark(
+    groups: Groups,
+    group: int,
+    labels: np.ndarray,
+    beta: np.ndarray,
+    room: np.ndarray,
+    no_rise: np.ndarray,
+    no_fall: np.ndarray,
+) -> None:
+    members = groups.members[groups.starts[group] : groups.starts[group + 1]]
+    left = groups.caps[group]
+    for i in members:
+        left -= abs(beta[i])
+    room[group] = left if left > FULL * groups.caps[group] else 0.0
+    for i in members:
+        no_growth, no_shrinking = (0.0 if room[group] > 0 else 1e30), (0.0 if beta[i] != 0 else 1e30)
+        no_rise[i], no_fall[i] = (no_growth, no_shrinking) if labels[i] > 0 else (no_shrinking, no_growth)
+
+
+@step
+def _best_pair(
+    gram: np.ndarray,
+    diagonal: np.ndarray,
+    slopes: np.ndarray,
+    no_rise: np.ndarray,
+    no_fall: np.ndarray,
+    tolerance: float,
+) -> tuple[int, int]:
+    """The steepest instance that may rise, and the partner with which it gains most; −1 if none."""
+    i, top = 0, -np.inf
+    for k in range(len(slopes)):
+        if slopes[k] - no_rise[k] > top:
+            i, top = k, slopes[k] - no_rise[k]
+    j, best, row = -1, 0.0, gram[i]
+    for k in range(len(slopes)):
+        difference = max(top - slopes[k] - no_fall[k] - tolerance, 0.0)
+        curvature = max(diagonal[i] + diagonal[k] - 2 * row[k], 1e-30)
+        if difference * difference > best * curvature:
+            j, best = k, difference * difference / curvature
+    return i, j
+
+
+@step
+def _exchange(
+    gram: np.ndarray, i: int, j: int, limit: float, labels: np.ndarray, beta: np.ndarray, slopes: np.ndarray
+) -> None:
+    """Raise βᵢ and lower βⱼ by the best amount, up to `limit` and to where an α reaches 0."""
+    amount = min(limit, (slopes[i] - slopes[j]) / max(gram[i, i] + gram[j, j] - 2 * gram[i, j], 1e-30))
+    if labels[i] < 0:
+        amount = min(amount, -beta[i])
+    if labels[j] > 0:
+        amount = min(amount, beta[j])
+    beta[i] += amount
+    beta[j] -= amount
+    rising, falling = gram[i], gram[j]
+    for k in range(len(slopes)):
+        slopes[k] -= amount * (rising[k] - falling[k])
+
+
+@step
+def _exchange_within(
+    gram: np.ndarray,
+    groups: Groups,
+    group: int,
+    labels: np.ndarray,
+    beta: np.ndarray,
+    slopes: np.ndarray,
+    tolerance: float,
+) -> bool:
+    """A full group cannot grow, but can pass weight to its instance with the largest violation."""
+    giver = taker = -1
+    for k in groups.members[groups.starts[group] : groups.starts[group + 1]]:
+        if taker < 0 or labels[k] * (slopes[k] - slopes[taker]) > 0:
+            taker = k
+        if beta[k] != 0 and (giver < 0 or labels[k] * (slopes[k] - slopes[giver]) < 0):
+            giver = k
+    if giver < 0 or abs(slopes[taker] - slopes[giver]) <= tolerance:
+        return False
+    i, j = (taker, giver) if labels[taker] > 0 else (giver, taker)
+    _exchange(gram, i, j, np.inf, labels, beta, slopes)
+    return True

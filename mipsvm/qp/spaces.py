@@ -1,0 +1,166 @@
+"""The instances in feature space, as the QP methods see them."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from mipsvm.bags import Matrix
+from mipsvm.objective import Solution, linear_hyperplane
+from mipsvm.problem import Problem
+from mipsvm.qp.compiling import add_multiple, lean
+from mipsvm.qp.dual import Fit
+from mipsvm.scaling import dense
+
+CACHE_BYTES = 512 * 2**20
+_FEWEST_ROWS = 32
+
+
+class LinearSpace:
+    """Explicit features: centred if dense, and without their empty columns if sparse."""
+
+    def __init__(self, points: Matrix, columns: np.ndarray, origin: np.ndarray) -> None:
+        self.points, self._columns, self._origin = points, columns, origin
+        self.count, self.width = points.shape
+        self.most_rows = self.count
+
+    @classmethod
+    def of(cls, features: Matrix) -> "LinearSpace":
+        if sparse.issparse(features):
+            columns = np.union1d(features.indices, [0])
+            return cls(features[:, columns], columns, np.zeros(len(columns)))
+        origin = features.mean(axis=0)
+        return cls(np.subtract(features, origin, order="C"), np.arange(len(origin)), origin)
+
+    def block(self, instances: np.ndarray) -> np.ndarray:
+        """The kernel values among these instances."""
+        points = self.points[instances]
+        return np.ascontiguousarray(dense(points @ points.T))
+
+    def combine(self, change: np.ndarray) -> np.ndarray:
+        """Σ changeᵢ·xᵢ."""
+        moved = np.flatnonzero(change)
+        return change[moved] @ self.points[moved] if 4 * len(moved) < self.count else change @ self.points
+
+    def closeness(self, instance: int) -> np.ndarray:
+        """Each instance's kernel value with this one."""
+        return self.points @ dense(self.points[[instance]])[0]
+
+    def mixed(self, weights: Matrix) -> "LinearSpace":
+        """The space whose instances are these weighted means of ours."""
+        return LinearSpace(weights @ self.points, self._columns, self._origin)
+
+    def share(self, parts: int) -> "LinearSpace":
+        """The space for one of several threads."""
+        return self
+
+    def hyperplane(self, problem: Problem, fit: Fit) -> Solution:
+        w = np.zeros(problem.bags.n_features)
+        w[self._columns] = fit.w
+        return linear_hyperplane(problem, w, fit.intercept - self._origin @ fit.w)
+
+
+class KernelSpace:
+    """Rows of the Gram matrix, computed when first needed and kept in a cache of bounded size."""
+
+    width = 0
+
+    def __init__(
+        self, compute: Callable[[np.ndarray], np.ndarray], count: int, magnitude: float, cache_bytes: int
+    ) -> None:
+        self._compute, self.count, self.magnitude, self._cache_bytes = compute, count, magnitude, cache_bytes
+        self.most_rows = min(count, max(_FEWEST_ROWS, cache_bytes // (8 * count)))
+        self._rows = np.empty((self.most_rows, count))
+        self._slots = np.full(count, -1)
+        self._owners = np.full(self.most_rows, -1)
+        self._last_use = np.zeros(self.most_rows, dtype=np.int64)
+        self._uses = 0
+
+    @classmethod
+    def of(cls, problem: Problem, cache_bytes: int = CACHE_BYTES) -> "KernelSpace":
+        features, kernel = problem.features, problem.kernel
+        count, magnitude = features.shape[0], kernel.magnitude(features)
+        return cls(lambda instances: kernel(features[instances], features), count, magnitude, cache_bytes)
+
+    def block(self, instances: np.ndarray) -> np.ndarray:
+        """The kernel values among these instances, which number at most `most_rows`."""
+        block = np.empty((len(instances), len(instances)))
+        _gather(block, self._rows, self._fetch(instances), instances)
+        return block
+
+    def expand(self, change: np.ndarray) -> np.ndarray:
+        """K·change."""
+        total = np.zeros(self.count)
+        for instances in self._batches(np.flatnonzero(change)):
+            _add_rows(total, self._rows, self._fetch(instances), change[instances])
+        return total
+
+    def closeness(self, instance: int) -> np.ndarray:
+        """Each instance's kernel value with this one."""
+        return self._rows[self._fetch(np.array([instance]))][0]
+
+    def mixed(self, weights: Matrix) -> "KernelSpace":
+        """The space whose instances are these weighted means of ours."""
+
+        def compute(means: np.ndarray) -> np.ndarray:
+            part, rows = weights[means], np.zeros((len(means), self.count))
+            for instances in self._batches(np.unique(part.indices)):
+                rows += part[:, instances] @ self._rows[self._fetch(instances)]
+            return (weights @ rows.T).T
+
+        return KernelSpace(compute, weights.shape[0], self.magnitude, self._cache_bytes // 2)
+
+    def share(self, parts: int) -> "KernelSpace":
+        """The space for one of several threads. A cache that never evicts can serve them all."""
+        if parts == 1 or self.most_rows == self.count:
+            return self
+        return KernelSpace(self._compute, self.count, self.magnitude, self._cache_bytes // parts)
+
+    def hyperplane(self, problem: Problem, fit: Fit) -> Solution:
+        return Solution(dual_coef=fit.beta, intercept=fit.intercept)
+
+    def _batches(self, instances: np.ndarray) -> list[np.ndarray]:
+        size = min(self.most_rows, max(1, 2**22 // self.count))
+        return [instances[start : start + size] for start in range(0, len(instances), size)]
+
+    def _fetch(self, instances: np.ndarray) -> np.ndarray:
+        """Bring these rows into the cache, and return their slots."""
+        slots = self._slots[instances]
+        missing = instances[slots < 0]
+        evicts = self.most_rows < self.count
+        if evicts:
+            self._uses += 1
+            self._last_use[slots[slots >= 0]] = self._uses
+        for batch in self._batches(missing):
+            free = self._evict(batch) if evicts else batch
+            self._rows[free] = self._compute(batch)
+            self._slots[batch] = free
+        return self._slots[instances] if len(missing) else slots
+
+    def _evict(self, newcomers: np.ndarray) -> np.ndarray:
+        free = np.argsort(self._last_use, kind="stable")[: len(newcomers)]
+        owners = self._owners[free]
+        self._slots[owners[owners >= 0]] = -1
+        self._owners[free], self._last_use[free] = newcomers, self._uses
+        return free
+
+
+Space: TypeAlias = LinearSpace | KernelSpace
+
+
+def feature_space(problem: Problem) -> Space:
+    return LinearSpace.of(problem.features) if problem.kernel.is_linear else KernelSpace.of(problem)
+
+
+@lean
+def _gather(block: np.ndarray, rows: np.ndarray, slots: np.ndarray, instances: np.ndarray) -> None:
+    for a in range(len(slots)):
+        for b in range(len(slots)):
+            block[a, b] = rows[slots[a], np.uint64(instances[b])]
+
+
+@lean
+def _add_rows(total: np.ndarray, rows: np.ndarray, slots: np.ndarray, factors: np.ndarray) -> None:
+    for a in range(len(slots)):
+        add_multiple(total, factors[a], rows[slots[a]])

@@ -1,0 +1,117 @@
+import cvxpy as cp
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.svm import SVC
+
+from mipsvm import Bags, InputError, Problem, fit_labels
+from mipsvm.monitor import Monitor
+from mipsvm.objective import best_labels
+from mipsvm.qp.answers import score_fit
+from mipsvm.qp.decomposition import NewtonFitter, SmoFitter
+from mipsvm.qp.dual import slack_groups
+from mipsvm.qp.fitters import FINE, ActiveSetFitter
+from mipsvm.qp.spaces import KernelSpace, feature_space
+from tests.support import random_problem
+
+
+def outside_optimum(problem, labels):
+    """The primal QP on these labels, by Clarabel."""
+    if problem.kernel.is_linear:
+        points = problem.features - problem.features.mean(axis=0)
+    else:
+        values, vectors = np.linalg.eigh(problem.kernel(problem.features, problem.features))
+        points = vectors * np.sqrt(values.clip(0))
+    used = np.flatnonzero(labels)
+    bag = problem.bags.bag_index
+    group, costs = (
+        (bag, problem.costs) if problem.slack_per_bag else (np.arange(len(bag)), problem.costs[bag])
+    )
+    w, b, slack = cp.Variable(points.shape[1]), cp.Variable(), cp.Variable(len(costs), nonneg=True)
+    rows = [cp.multiply(labels[used], points[used] @ w + b) >= 1 - slack[group[used]]]
+    qp = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + costs @ slack), rows)
+    return qp.solve(cp.CLARABEL, tol_gap_abs=1e-11, tol_gap_rel=1e-9, tol_feas=1e-10)
+
+
+def random_labels(problem, seed):
+    return best_labels(problem, np.random.default_rng(seed).normal(size=problem.bags.n_instances))
+
+
+def plain_problem(number, count, width, **settings):
+    rng = np.random.default_rng(number)
+    bag = rng.permutation(np.arange(count) // 5)
+    labels = 2 * (bag % 2) - 1
+    return Problem(
+        Bags(rng.normal(size=(count, width)) + 0.4 * labels[:, None], labels, bag), number, **settings
+    )
+
+
+def assert_cold_and_warm_fits_are_optimal(problem, method, space=None):
+    space = space or feature_space(problem)
+    fitter, fit = method(space, slack_groups(problem), Monitor()), None
+    for seed in range(2):
+        labels = random_labels(problem, seed)
+        fit = fitter.fit(labels, fit, FINE)
+        expected = outside_optimum(problem, labels)
+        assert score_fit(problem, space, fit, labels).objective == pytest.approx(expected, rel=1e-6)
+        assert fit.value == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_the_active_set_method_equals_an_outside_solver(seed):
+    assert_cold_and_warm_fits_are_optimal(random_problem(seed, bags=9, largest=5), ActiveSetFitter)
+
+
+@pytest.mark.parametrize("number", [1, 2, 3, 4])
+@pytest.mark.parametrize(
+    ("method", "count", "width", "kernel"),
+    [(SmoFitter, 150, 4, "rbf"), (SmoFitter, 700, 20, "linear"), (NewtonFitter, 3000, 5, "linear")],
+)
+def test_the_large_methods_equal_an_outside_solver(number, method, count, width, kernel):
+    assert_cold_and_warm_fits_are_optimal(plain_problem(number, count, width, kernel=kernel, C=0.3), method)
+
+
+@pytest.mark.parametrize("number", [1, 4])
+def test_a_cache_that_evicts_gives_the_same_optimum(number):
+    problem = plain_problem(number, 150, 4, kernel="rbf")
+    assert_cold_and_warm_fits_are_optimal(problem, SmoFitter, KernelSpace.of(problem, cache_bytes=0))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_fit_that_is_cut_off_gives_a_valid_bound(seed):
+    problem = random_problem(seed, bags=9, largest=5)
+    labels = random_labels(problem, seed)
+    optimum = outside_optimum(problem, labels)
+    fitter = ActiveSetFitter(feature_space(problem), slack_groups(problem), Monitor())
+    fitter.fit(labels, None, FINE, cutoff=optimum / 2)
+    assert optimum / 2 <= fitter.bound() <= optimum * (1 + 1e-7)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
+def test_bags_of_one_give_the_ordinary_svm(kernel):
+    rng = np.random.default_rng(0)
+    labels = np.repeat([-1, 1], [25, 15])
+    features = rng.normal(size=(40, 3)) + 0.6 * labels[:, None]
+    settings = {"C": 2, "kernel": kernel, "class_weight": "balanced"}
+    result = fit_labels(Problem(Bags(features, labels, np.arange(40)), **settings), labels)
+    expected = SVC(tol=1e-9, **settings).fit(features, labels).decision_function(features)
+    assert result.scores == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(("count", "width"), [(60, 30), (2500, 40), (600, 3000)])
+def test_sparse_features_give_the_dense_result(count, width):
+    features = sparse.random_array((count, width), density=0.05, rng=np.random.default_rng(0), format="csr")
+    bag = np.arange(count) // 3
+    problems = [Problem(Bags(matrix, bag % 2, bag), "MI-SVM") for matrix in (features, features.toarray())]
+    one, other = (fit_labels(problem, random_labels(problem, 0)).objective for problem in problems)
+    assert sparse.issparse(problems[0].features)
+    assert one == pytest.approx(other, rel=1e-6)
+
+
+def test_fit_labels_keeps_the_labels_and_checks_the_quotas():
+    problem = Problem(Bags([[[-1.0]], [[1.0], [3.0]]], [-1, 1], ["a", "b"]), C=100)
+    # The margin lies between 1 and 3 if the instance at 1 is negative, so w = 1.
+    result = fit_labels(problem, [-1, -1, 1])
+    assert (result.objective, result.labels.tolist()) == (pytest.approx(0.5), [-1, -1, 1])
+    with pytest.raises(InputError, match="bag 'b' breaks its quota"):
+        fit_labels(problem, [-1, -1, -1])
