@@ -1,0 +1,119 @@
+"""From scikit-learn's X, y and weights to bags, and from values per instance back to lists of bags."""
+
+import copy
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mipsvm.bags import Bags
+from mipsvm.errors import InputError
+from mipsvm.labels import encode_labels, first_missing, spelling
+from mipsvm.options import is_number, require
+
+
+def as_bags(X: Any, n_features: int | None = None) -> Bags:
+    """X as `Bags`, which must have `n_features` if that is given."""
+    if not isinstance(X, Bags):
+        if getattr(X, "ndim", None) == 2 or not hasattr(X, "__len__"):
+            got = f"one matrix of shape {X.shape}" if hasattr(X, "ndim") else type(X).__name__
+            raise InputError(f"X must be Bags or a list with one matrix per bag, but is {got}")
+        X = Bags(X)
+    if n_features is not None and X.n_features != n_features:
+        raise InputError(
+            f"bag {X.ids[0]!r} has {X.n_features} features, but the training bags had {n_features}"
+        )
+    return X
+
+
+def per_bag(values: Any, bags: Bags) -> list[Any]:
+    """Rows that stand for instances, split by bag."""
+    return [values[rows] for rows in bags.members]
+
+
+def bag_labels(bags: Bags, y: ArrayLike | None) -> np.ndarray:
+    """(bags,) the labels in the user's own values: y, or else those that the bags came with."""
+    if y is None:
+        if not bags.labels.any():
+            raise InputError("y is missing: give one label per bag")
+        return np.asarray([bags.classes[int(sign > 0)] for sign in bags.labels])
+    labels = np.asarray(y)
+    if labels.shape not in ((len(bags),), (len(bags), 1)):
+        raise InputError(f"y needs one label for each of the {len(bags)} bags, not shape {labels.shape}")
+    if (missing := first_missing(labels.ravel())) is not None:
+        raise InputError(f"bag {bags.ids[missing]!r}: the label is missing")
+    return labels.ravel()
+
+
+def sorted_classes(labels: np.ndarray) -> np.ndarray:
+    """The distinct labels in scikit-learn's order; at least two."""
+    try:
+        classes = np.unique(labels)
+    except TypeError:
+        raise InputError("the labels must be all numbers or all strings") from None
+    if len(classes) < 2:
+        raise InputError(f"there is only one class: every bag is labelled {classes.tolist()[0]!r}")
+    if len(classes) > 2 and classes.dtype.kind == "f" and (classes != classes.round()).any():
+        raise InputError(f"the labels are {len(classes)} continuous values, but must be classes")
+    return classes
+
+
+def positive_place(classes: np.ndarray, positive: Any) -> int:
+    """Which of two classes is the positive one: the one named, the obvious one, or the greater."""
+    try:
+        signs, _ = encode_labels(classes, positive)
+    except InputError:
+        if positive is None:
+            return 1
+        raise
+    if signs[0] == signs[1]:
+        raise InputError(f"the labels {classes.tolist()} are two spellings of one value")
+    return int(signs.argmax())
+
+
+def bag_weights(
+    bags: Bags, labels: np.ndarray, class_weight: Any, sample_weight: ArrayLike | None
+) -> np.ndarray:
+    """(bags,) sample weight times class weight. "balanced" is left to each two-class problem."""
+    try:
+        weights = np.array(1.0 if sample_weight is None else sample_weight, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError("sample_weight must hold numbers only") from None
+    if weights.shape not in ((), (len(bags),)):
+        raise InputError(
+            f"sample_weight needs one weight for each of the {len(bags)} bags, not shape {weights.shape}"
+        )
+    weights = weights * np.ones(len(bags))
+    if not (usable := np.isfinite(weights) & (weights >= 0)).all():
+        bad = usable.argmin()
+        raise InputError(
+            f"bag {bags.ids[bad]!r}: sample_weight must be a finite number from 0, not {weights[bad]}"
+        )
+    if class_weight is not None and class_weight != "balanced":
+        weights *= _class_weights(labels, class_weight)
+    if not weights.any():
+        raise InputError("every bag has the weight zero")
+    return weights
+
+
+def _class_weights(labels: np.ndarray, class_weight: Any) -> np.ndarray:
+    require(isinstance(class_weight, Mapping), "class_weight", "balanced or a weight per label", class_weight)
+    keys = [spelling(label) for label in labels.tolist()]
+    given = {spelling(label): weight for label, weight in class_weight.items()}
+    for label, weight in class_weight.items():
+        # A spare label is a typing error, unless every class has a weight: a fold may lack a class.
+        known = spelling(label) in keys or set(keys) <= set(given)
+        require(known, "class_weight", f"for the labels {list(dict.fromkeys(labels.tolist()))}", label)
+        require(is_number(weight) and 0 <= weight < math.inf, "class_weight", "finite and from 0", weight)
+    return np.array([given.get(key, 1.0) for key in keys])
+
+
+def relabelled(bags: Bags, is_positive: np.ndarray, classes: tuple[Any, Any]) -> Bags:
+    """The same instances, not copied, under other bag labels."""
+    result = copy.copy(bags)
+    result.labels, result.classes = np.where(is_positive, 1, -1), classes
+    if classes != bags.classes:
+        result.instance_labels = None
+    return result

@@ -1,0 +1,282 @@
+"""The four problems as a scikit-learn classifier of bags."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from mipsvm.bags import Bags
+from mipsvm.errors import InputError
+from mipsvm.estimators import inputs
+from mipsvm.estimators.rule import Rule
+from mipsvm.estimators.theta import estimate_thetas
+from mipsvm.monitor import Progress
+from mipsvm.options import Defaults, Options, is_number, problem_name, require
+from mipsvm.problem import Problem
+from mipsvm.result import Result
+from mipsvm.solving import solve
+
+_PROBLEM_SETTINGS = ("problem", "C", "kernel", "gamma", "degree", "coef0", "slack", "standardize")
+_SOLVER_SETTINGS = ("solver", "time_limit", "gap", "threads", "seed", "modeler", "update")
+
+
+class MILSVC(ClassifierMixin, BaseEstimator):
+    """A multiple-instance SVM. X is a list with one array or sparse matrix per bag, or `Bags`.
+
+    More than two classes go one against the rest.
+
+    Args:
+        problem, C, kernel, gamma, degree, coef0, slack, class_weight, standardize: as in `Problem`.
+        theta_pos, theta_neg: as in `Problem`, or "auto" to estimate them from the bag labels.
+        positive: of two labels, the one that a few instances suffice to give a bag. By default
+            the obvious one (1, "yes", "pos", ...), or else the greater.
+        solver, time_limit, gap, threads, seed, modeler, update: as in `solve`.
+
+    Attributes:
+        classes_: the labels, sorted. Of two, a score above 0 means `classes_[1]`.
+        positive_: the positive label; None with more than two classes.
+        result_: the solver's `Result`; with more than two classes, a list of one per class.
+        theta_pos_, theta_neg_: the θ that were used; with more than two classes, one per class.
+        coef_, intercept_: (1 or classes, features) and (1 or classes,); `coef_` if the kernel is linear.
+        n_features_in_: the width of a bag.
+        feature_names_in_: the features' names, if X was `Bags` that had them.
+        layout_: of a loaded model, which column of the training file was what; otherwise None.
+    """
+
+    def __init__(
+        self,
+        problem: str | int = Defaults.problem,
+        *,
+        C: float = Defaults.C,
+        kernel: str = Defaults.kernel,
+        gamma: float | str = Defaults.gamma,
+        degree: int = Defaults.degree,
+        coef0: float = Defaults.coef0,
+        theta_pos: float | str = Defaults.theta,
+        theta_neg: float | str = Defaults.theta,
+        slack: str = Defaults.slack,
+        class_weight: Mapping[Any, float] | str | None = None,
+        standardize: bool = False,
+        positive: Any = None,
+        solver: str = Defaults.training_solver,
+        time_limit: float = Options.time_limit,
+        gap: float = Options.gap,
+        threads: int | None = Options.threads,
+        seed: int = Options.seed,
+        modeler: str = Options.modeler,
+        update: str = Options.update,
+    ) -> None:
+        self.problem = problem
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.theta_pos = theta_pos
+        self.theta_neg = theta_neg
+        self.slack = slack
+        self.class_weight = class_weight
+        self.standardize = standardize
+        self.positive = positive
+        self.solver = solver
+        self.time_limit = time_limit
+        self.gap = gap
+        self.threads = threads
+        self.seed = seed
+        self.modeler = modeler
+        self.update = update
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        on_progress: Callable[[Progress], None] | None = None,
+    ) -> "MILSVC":
+        """Train on one label and one weight per bag. A bag of weight 0 is left out, also of `result_`.
+
+        `Bags` bring their own labels. Ctrl-C raises `KeyboardInterrupt`, so that a grid search ends.
+        If each class had a solution by then, the estimator is first fitted with the best so far.
+        """
+        bags = inputs.as_bags(X)
+        labels = inputs.bag_labels(bags, y)
+        weights = inputs.bag_weights(bags, labels, self.class_weight, sample_weight)
+        if not (kept := weights > 0).all():
+            bags, labels, weights = bags.subset(kept), labels[kept], weights[kept]
+        classes = inputs.sorted_classes(labels)
+        place = self._choose_positive(bags, classes)
+
+        names = classes.tolist()
+        contests = [(None, name) for name in names] if place is None else [(names[1 - place], names[place])]
+        results: list[Result] = []
+        for contest in contests:
+            if results and results[-1].status == "interrupted":
+                raise KeyboardInterrupt
+            problem = self._state_problem(inputs.relabelled(bags, labels == contest[1], contest), weights)
+            results.append(solve(problem, **self._settings(_SOLVER_SETTINGS), on_progress=on_progress))
+
+        self._adopt(
+            [Rule.of(result) for result in results], classes, place, bags.n_features, bags.feature_names
+        )
+        self.result_: Any = results if place is None else results[0]
+        if results[-1].status == "interrupted":
+            raise KeyboardInterrupt
+        self._warn_of_poor_fit(bags, results)
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """(bags,) scores, where above 0 means `classes_[1]`; (bags, classes) with more than two."""
+        bags = self._bags(X)
+        return self._combine([rule.bag_scores(bags, rule.instance_scores(bags)) for rule in self._rules])
+
+    def predict(self, X: Any) -> np.ndarray:
+        """(bags,) labels. A score of exactly 0 is not positive; of tied classes the first wins."""
+        return self._decide(self.decision_function(X))
+
+    def decision_function_instances(self, X: Any) -> list[np.ndarray]:
+        """For each bag, the scores of its instances, read as those of `decision_function`."""
+        bags = self._bags(X)
+        return inputs.per_bag(self._combine([rule.instance_scores(bags) for rule in self._rules]), bags)
+
+    def predict_instances(self, X: Any) -> list[np.ndarray]:
+        """For each bag, the labels of its instances."""
+        return [self._decide(scores) for scores in self.decision_function_instances(X)]
+
+    def witnesses(self, X: Any, y: ArrayLike | None = None) -> list[np.ndarray]:
+        """For each bag, the positions of the instances that fill its quota, strongest first.
+
+        They are the witnesses of the predicted label, or of the label in y. Ties go by position.
+        """
+        bags = self._bags(X)
+        labels = self.predict(bags) if y is None else inputs.bag_labels(bags, y)
+        if unknown := set(labels.tolist()) - set(self.classes_.tolist()):
+            raise InputError(
+                f"y has the label {unknown.pop()!r}, but the classes are {self.classes_.tolist()}"
+            )
+        found: dict[Any, np.ndarray] = {}
+        for place, label in enumerate(self.classes_):
+            rule = self._rules[place if self._positive_place is None else 0]
+            is_positive = self._positive_place in (None, place)
+            strength = rule.instance_scores(bags) * (1 if is_positive else -1)
+            quotas = rule.quotas(bags)[0 if is_positive else 1]
+            for bag in np.flatnonzero(labels == label):
+                found[bag] = np.argsort(-strength[bags.members[bag]], kind="stable")[: quotas[bag]]
+        return [found[bag] for bag in range(len(bags))]
+
+    def score(self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> float:
+        """The share of bags that are labelled rightly."""
+        bags = self._bags(X)
+        return super().score(bags, inputs.bag_labels(bags, y), sample_weight)
+
+    @property
+    def coef_(self) -> np.ndarray:
+        check_is_fitted(self)
+        if not self._rules[0].kernel.is_linear:
+            raise AttributeError("coef_ exists under the linear kernel only")
+        return self._sign * np.array([rule.weights for rule in self._rules])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.input_tags.sparse = True
+        return tags
+
+    def _settings(self, names: tuple[str, ...]) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
+
+    def _choose_positive(self, bags: Bags, classes: np.ndarray) -> int | None:
+        if len(classes) > 2:
+            require(self.positive is None, "positive", "None with more than two classes", self.positive)
+            return None
+        if self.positive is None and set(bags.classes) == set(classes.tolist()):
+            return classes.tolist().index(bags.classes[1])
+        return inputs.positive_place(classes, self.positive)
+
+    def _state_problem(self, bags: Bags, weights: np.ndarray) -> Problem:
+        settings = self._settings(_PROBLEM_SETTINGS)
+        settings |= {
+            "sample_weight": weights,
+            "class_weight": "balanced" if self.class_weight == "balanced" else None,
+        }
+        thetas = self._settings(("theta_pos", "theta_neg"))
+        given = {name: theta for name, theta in thetas.items() if theta != "auto"}
+        for name, theta in given.items():
+            require(is_number(theta) and 0 < theta <= 1, name, "auto or a number in (0, 1]", theta)
+        if given != thetas and problem_name(self.problem).startswith("theta"):
+            Options(**self._settings(_SOLVER_SETTINGS[1:]))  # a bad option is refused before the work
+            given = (
+                dict(zip(thetas, estimate_thetas(Problem(bags, **settings), self.seed), strict=True)) | given
+            )
+        return Problem(bags, **settings, **given)
+
+    def _adopt(
+        self,
+        rules: list[Rule],
+        classes: np.ndarray,
+        positive_place: int | None,
+        n_features: int,
+        feature_names: tuple[str, ...] | None,
+    ) -> None:
+        """Set all that prediction needs. Loading a saved model ends here too."""
+        self._rules, self._positive_place = rules, positive_place
+        # Scorers and calibration take a score above 0 to mean classes_[1], whichever class is positive.
+        self._sign = -1 if positive_place == 0 else 1
+        self.classes_, self.n_features_in_ = classes, n_features
+        self.positive_ = None if positive_place is None else classes.tolist()[positive_place]
+        self.intercept_ = self._sign * np.array([rule.intercept for rule in rules])
+        thetas = np.array([(rule.theta_pos, rule.theta_neg) for rule in rules])
+        self.theta_pos_, self.theta_neg_ = thetas.T if positive_place is None else thetas[0].tolist()
+        self.layout_: Any = None
+        if feature_names is not None:
+            self.feature_names_in_ = np.array(feature_names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+
+    def _bags(self, X: Any) -> Bags:
+        check_is_fitted(self)
+        bags = inputs.as_bags(X, self.n_features_in_)
+        if bags.feature_names is not None:
+            for name, expected in zip(
+                bags.feature_names, getattr(self, "feature_names_in_", ()), strict=False
+            ):
+                if name != expected:
+                    raise InputError(f"the bags have the feature {name!r} where training had {expected!r}")
+        return bags
+
+    def _combine(self, scores: list[np.ndarray]) -> np.ndarray:
+        return np.column_stack(scores) if self._positive_place is None else self._sign * scores[0]
+
+    def _decide(self, scores: np.ndarray) -> np.ndarray:
+        if self._positive_place is None:
+            return self.classes_[scores.argmax(axis=1)]
+        return self.classes_[
+            np.where(self._sign * scores > 0, self._positive_place, 1 - self._positive_place)
+        ]
+
+    def _warn_of_poor_fit(self, bags: Bags, results: list[Result]) -> None:
+        if any(result.status == "time_limit" for result in results):
+            faster = "alternating" if self.solver == "local-search" else "local-search"
+            other = "" if self.solver == "alternating" else f", use the solver {faster}"
+            warnings.warn(
+                f"{self.solver} stopped at the time limit of {self.time_limit:g} s, and a better model may "
+                f"exist: raise time_limit (--time-limit){other}, lower C, or standardize the features",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        scores = [
+            rule.bag_scores(bags, result.scores) for rule, result in zip(self._rules, results, strict=True)
+        ]
+        predicted = set(self._decide(self._combine(scores)).tolist())
+        if len(predicted) == 1:
+            also = "" if self._rules[0].kernel.is_linear else ", another gamma"
+            warnings.warn(
+                f"the model predicts {predicted.pop()!r} for every training bag: try a larger C{also}, "
+                "standardize (--standardize) or balanced class weights (--class-weight balanced)",
+                UserWarning,
+                stacklevel=3,
+            )

@@ -1,0 +1,70 @@
+"""What remains of a solved problem when the training data is gone: a rule that scores new bags."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from mipsvm.bags import Bags, Matrix
+from mipsvm.errors import InputError
+from mipsvm.kernels import Kernel
+from mipsvm.objective import bag_scores
+from mipsvm.problem import bag_quotas
+from mipsvm.result import Result
+from mipsvm.scaling import Scaling
+
+_BLOCK_ENTRIES = 2**22  # 32 MiB of scaled features at a time
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A two-class decision function, under which a score above 0 means positive.
+
+    Linear kernel: f(x) = x·weights + intercept, with any scaling already folded in.
+    Other kernels: f(x) = Σⱼ weightsⱼ·k(scaling(x), vectorsⱼ) + intercept, over the support vectors.
+    """
+
+    problem: str
+    theta_pos: float
+    theta_neg: float
+    kernel: Kernel
+    scaling: Scaling | None
+    vectors: Matrix | None
+    weights: np.ndarray
+    intercept: float
+
+    @classmethod
+    def of(cls, result: Result) -> "Rule":
+        problem = result.problem
+        vectors, weights = None, np.asarray(result.coef)
+        if result.dual_coef is not None:
+            support = np.flatnonzero(result.dual_coef)
+            vectors, weights = problem.features[support], result.dual_coef[support]
+        thetas = problem.theta_pos, problem.theta_neg
+        return cls(problem.name, *thetas, problem.kernel, problem.scaling, vectors, weights, result.intercept)
+
+    def instance_scores(self, bags: Bags) -> np.ndarray:
+        """(instances,) f, in the order of the rows."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = self._expansion(bags.features) + self.intercept
+        if not (finite := np.isfinite(scores)).all():
+            bag = bags.ids[bags.bag_index[finite.argmin()]]
+            raise InputError(f"bag {bag!r}: the features are too large for this model to score")
+        return scores
+
+    def bag_scores(self, bags: Bags, instance_scores: np.ndarray) -> np.ndarray:
+        """(bags,) the mean of each bag's q₊-th largest and q₋-th smallest instance score."""
+        return bag_scores(instance_scores, bags.bag_index, self.quotas(bags))
+
+    def quotas(self, bags: Bags) -> tuple[np.ndarray, np.ndarray]:
+        """Each bag's quota, were it positive and were it negative."""
+        return bag_quotas(self.problem, bags.sizes, self.theta_pos, self.theta_neg)
+
+    def _expansion(self, features: Matrix) -> np.ndarray:
+        if self.vectors is None:
+            return features @ self.weights
+        stays_sparse = sparse.issparse(features) and not (self.scaling and self.scaling.shift.any())
+        step = features.shape[0] if stays_sparse else max(1, _BLOCK_ENTRIES // features.shape[1])
+        blocks = (features[start : start + step] for start in range(0, features.shape[0], step))
+        scaled = map(self.scaling, blocks) if self.scaling else blocks
+        return np.concatenate([self.kernel.expand(block, self.vectors, self.weights) for block in scaled])
