@@ -11,12 +11,16 @@ __version__ = "0.1.0"
 _HOMES = {
     "Bags": "bags",
     "InputError": "errors",
+    "InstanceTransformer": "estimators",
+    "MILSVC": "estimators",
     "Problem": "problem",
     "Result": "result",
     "Solution": "objective",
     "SolverError": "errors",
     "fit_labels": "qp",
+    "load_model": "io.models",
     "read_bags": "io",
+    "save_model": "io.models",
     "solve": "solving",
 }
 __all__ = sorted(_HOMES)
