@@ -22,6 +22,9 @@ __all__ = ["main"]
 _COMMANDS = {
     "solve": "solve one problem on a data file",
     "generate": "write seeded bags with planted labels",
+    "fit": "train a model and save it",
+    "predict": "label new bags or their instances with a saved model",
+    "evaluate": "cross-validate by bag, or score a saved model",
 }
 # These run no compiled code, so they are spared the import of numba.
 _NEVER_COMPILE = {"info", "generate", "predict"}

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
+    "evaluate": "evaluation",
     "generate": "generation",
 }
 __all__ = sorted(_HOMES)

@@ -1,0 +1,91 @@
+"""`mipsvm evaluate`: cross-validation by bag, or the scores of a saved model."""
+
+import argparse
+import sys
+from typing import TYPE_CHECKING
+
+from mipsvm.cli import flags, output
+from mipsvm.options import Defaults
+from mipsvm.study.grid import Search
+
+if TYPE_CHECKING:
+    from mipsvm.study.evaluation import Evaluation
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_data_flags(parser)
+    costs, factors = (", ".join(map("{:g}".format, values)) for values in (Search.C, Search.gamma_factors))
+    group = parser.add_argument_group(
+        "evaluation",
+        f"Each fold chooses among the values of -C (default: {costs}) and --gamma (default: {factors} "
+        "times scale) by a cross-validation of its own training bags.",
+    )
+    group.add_argument("--model", metavar="MODEL", help="score this saved model on DATA, and train nothing")
+    folds = f"stratified folds of whole bags (default: {Search.folds})"
+    group.add_argument("--folds", metavar="N", type=flags.whole, help=folds)
+    inner = f"the folds of each search (default: {Search.inner_folds})"
+    group.add_argument("--inner-folds", metavar="N", type=flags.whole, default=Search.inner_folds, help=inner)
+    flags.add_problem_flags(parser, lists=("C", "gamma"), auto_theta=True, C=None, gamma=None)
+    flags.add_solver_flags(parser, solver=Defaults.training_solver)
+    flags.add_output_flags(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
+    from mipsvm.estimators import MILSVC
+    from mipsvm.io.models import load_model
+    from mipsvm.study.evaluation import evaluate
+    from mipsvm.study.prediction import read_for_model
+
+    settings = flags.problem_arguments(args) | flags.solver_arguments(args) | {"folds": args.folds}
+    if args.model:
+        model = load_model(args.model)
+        bags = flags.sample_bags(read_for_model(model, args.data, **flags.data_arguments(args)), args)
+        usual = MILSVC(seed=args.seed).get_params()
+        unusual = {name: value for name, value in settings.items() if value != usual.get(name)}
+        evaluation = evaluate(bags, model=model, **unusual)
+    else:
+        bags, pause = flags.load_bags(args), 0.1 if sys.stderr.isatty() else 10
+        with tqdm(unit="fit", leave=False, delay=pause, mininterval=pause) as bar:
+
+            def show(done: int, total: int) -> None:
+                bar.total = total
+                bar.update(done - bar.n)
+
+            evaluation = evaluate(bags, inner_folds=args.inner_folds, on_fit=show, **settings)
+    if evaluation.interrupted:
+        output.note(f"interrupted: these are the first {len(evaluation.folds)} folds")
+    output.report(args, evaluation.to_dict(), _summary(evaluation))
+    return output.INTERRUPTED if evaluation.interrupted else 0
+
+
+def _summary(evaluation: "Evaluation") -> str:
+    rows = []
+    for level in "bags", "instances":
+        if means := getattr(evaluation, level):
+            pairs = zip(map(_figure, means), map(_figure, evaluation.spread(level)), strict=True)
+            rows.append([level, *(mean if spread == "-" else f"{mean} ± {spread}" for mean, spread in pairs)])
+    scores = output.table(rows, ("", "accuracy", "F1", "AUC"))
+    if evaluation.folds[0].status is None:
+        return scores
+    return f"{_folds(evaluation)}\n\nMean ± standard deviation over the folds:\n{scores}"
+
+
+def _folds(evaluation: "Evaluation") -> str:
+    chosen = [name for name in ("C", "gamma", "theta_pos", "theta_neg") if getattr(evaluation.folds[0], name)]
+    rows = [
+        [
+            place,
+            len(fold.test_bags),
+            *(f"{getattr(fold, name):.4g}" for name in chosen),
+            output.number(fold.objective),
+            _figure(fold.bags.accuracy),
+        ]
+        for place, fold in enumerate(evaluation.folds, 1)
+    ]
+    return output.table(rows, ("fold", "bags", *chosen, "objective", "accuracy"))
+
+
+def _figure(value: float) -> str:
+    return f"{value:.3f}".replace("nan", "-")

@@ -1,0 +1,69 @@
+"""`mipsvm fit`: train a model and save it."""
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+from mipsvm.cli import flags, output, solve
+from mipsvm.options import Defaults
+
+if TYPE_CHECKING:
+    from mipsvm.bags import Bags
+    from mipsvm.estimators import MILSVC
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_data_flags(parser)
+    flags.add_problem_flags(parser, auto_theta=True)
+    flags.add_solver_flags(parser, solver=Defaults.training_solver)
+    group = parser.add_argument_group("output")
+    group.add_argument("--out", metavar="MODEL", required=True, type=flags.output_file, help="the model file")
+    group.add_argument("--json", action="store_true", help="print the summary as one JSON object")
+
+
+def run(args: argparse.Namespace) -> int:
+    from mipsvm.estimators import MILSVC
+    from mipsvm.io import read_dataset
+    from mipsvm.io.models import save_model
+
+    dataset = read_dataset(args.data, **flags.data_arguments(args))
+    bags = flags.sample_bags(dataset.bags, args)
+    model = MILSVC(**flags.problem_arguments(args), **flags.solver_arguments(args))
+    try:
+        with output.progress() as show:
+            model.fit(bags, on_progress=show)
+    except KeyboardInterrupt:
+        if not hasattr(model, "result_"):
+            raise
+        output.note("interrupted: saving the best model so far")
+    save_model(model, args.out, layout=dataset.layout)
+    record = _record(model, bags) | {"model": args.out}
+    print(output.to_json(record) if args.json else _summary(record, model))
+    return output.INTERRUPTED if record["status"] == "interrupted" else 0
+
+
+def _record(model: "MILSVC", bags: "Bags") -> dict[str, Any]:
+    names = ("solver", "status", "objective", "lower_bound", "gap", "seconds")
+    return {
+        "format_version": 1,
+        **{name: getattr(model.result_, name) for name in names},
+        "settings": model.result_.problem.settings,
+        "bags": len(bags),
+        "features": bags.n_features,
+        "positive": model.positive_,
+        "training_accuracy": model.score(bags),
+    }
+
+
+def _summary(record: dict[str, Any], model: "MILSVC") -> str:
+    data = f"{record['bags']:,} bags, {record['features']:,} features, positive label {record['positive']!r}"
+    rows = [
+        ("data", data),
+        ("problem", solve._describe(model.result_.problem)),
+        ("solver", record["solver"]),
+        ("status", record["status"]),
+        ("objective", output.number(record["objective"])),
+        ("accuracy", f"{output.percent(record['training_accuracy'])} of the training bags"),
+        ("seconds", f"{record['seconds']:.3f}"),
+        ("model", record["model"]),
+    ]
+    return output.table(rows, left=2)

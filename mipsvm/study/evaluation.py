@@ -1,0 +1,284 @@
+"""How well a model predicts: cross-validation by bag with a nested search, or a test of a fitted model."""
+
+import itertools
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedKFold
+
+from mipsvm.bags import Bags
+from mipsvm.errors import InputError
+from mipsvm.estimators import MILSVC
+from mipsvm.labels import spelling
+from mipsvm.options import Defaults, require, require_whole
+from mipsvm.problem import Problem
+from mipsvm.study.grid import Search
+
+FORMAT_VERSION = 1
+
+
+class Metrics(NamedTuple):
+    """F1 is that of the positive class. What the labels leave undefined is NaN."""
+
+    accuracy: float
+    f1: float
+    auc: float
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One model on bags that it has not seen. A model that came fitted has no training figures.
+
+    Attributes:
+        test_bags: the ids of those bags.
+        instances: None unless the instances' true labels are known.
+        C, gamma, theta_pos, theta_neg: what was chosen; `gamma` is None under the linear kernel.
+        objective, status: of the fit on the training bags.
+    """
+
+    test_bags: list[Any]
+    bags: Metrics
+    instances: Metrics | None
+    C: float | None = None
+    gamma: float | None = None
+    theta_pos: float | None = None
+    theta_neg: float | None = None
+    objective: float | None = None
+    status: str | None = None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The folds, and their means. If `interrupted`, they are those that were finished by then."""
+
+    folds: tuple[Fold, ...]
+    interrupted: bool = False
+
+    @property
+    def bags(self) -> Metrics:
+        return Metrics(*self._over_folds("bags", np.mean))
+
+    @property
+    def instances(self) -> Metrics | None:
+        return self.folds[0].instances and Metrics(*self._over_folds("instances", np.mean))
+
+    def spread(self, level: str = "bags") -> Metrics:
+        """The standard deviation over the folds, for "bags" or "instances"."""
+        return Metrics(*self._over_folds(level, lambda v: np.std(v, ddof=1) if len(v) > 1 else np.nan))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The evaluation as `evaluate --json` writes it."""
+        record: dict[str, Any] = {"format_version": FORMAT_VERSION, "interrupted": self.interrupted}
+        for level in "bags", "instances":
+            means = getattr(self, level)
+            record[level] = means and means._asdict() | {"std": self.spread(level)._asdict()}
+        record["folds"] = [
+            {name: value._asdict() if isinstance(value, Metrics) else value for name, value in fold.items()}
+            for fold in map(asdict, self.folds)
+        ]
+        return record
+
+    def _over_folds(self, level: str, summary: Callable[[np.ndarray], Any]) -> list[float]:
+        columns = np.array([getattr(fold, level) for fold in self.folds]).T
+        defined = [column[~np.isnan(column)] for column in columns]
+        return [float(summary(values)) if len(values) else np.nan for values in defined]
+
+
+def evaluate(
+    bags: Bags,
+    problem: str | int | None = None,
+    *,
+    model: MILSVC | None = None,
+    C: float | Sequence[float] | None = None,
+    gamma: float | str | Sequence[float | str] | None = None,
+    folds: int | None = None,
+    inner_folds: int = Search.inner_folds,
+    on_fit: Callable[[int, int], None] | None = None,
+    **settings: Any,
+) -> Evaluation:
+    """Accuracy, F1 and AUC on held-out bags, and on their instances where those have labels.
+
+    Each fold chooses C and γ by a cross-validation of its own training bags. On Ctrl-C, the
+    folds that are finished are returned.
+
+    Args:
+        model: score this fitted model on all the bags, and train nothing.
+        C, gamma: a value, or values to choose among. By default C is 0.1, 1 or 10, and γ is
+            ¼, 1 or 4 times that of "scale".
+        folds: by default 5, or the number of bags in the smaller class if that is less.
+        inner_folds: the folds of each search, at most.
+        on_fit: called after each fit, with the number of fits that are done and of all fits.
+        problem, settings: the other arguments of `MILSVC`. Its `seed` also deals the folds.
+    """
+    if not isinstance(bags, Bags) or not bags.labels.any():
+        raise InputError("evaluate needs Bags with labels, from Bags(...) or read_bags(...)")
+    if model is not None:
+        given = {"problem": problem, "C": C, "gamma": gamma, "folds": folds} | settings
+        if extra := [name for name, value in given.items() if value is not None]:
+            raise InputError(f"a fitted model (--model) is scored as it is, so {extra[0]} has no effect")
+        return Evaluation((Fold(bags.ids.tolist(), *_measure(model, bags)),))
+
+    template = MILSVC(Defaults.problem if problem is None else problem, **settings)
+    search = _Search(template, C, gamma, inner_folds)
+    splits = list(_split(bags, _fold_count(bags, folds), template.seed))
+    plans = [search.plan(bags.subset(train)) for train, _ in splits]
+    total, done = sum(plan.fits for plan in plans), itertools.count(1)
+    finished: list[Fold] = []
+    try:
+        for (train, test), plan in zip(splits, plans, strict=True):
+            fitted = search.fit(bags.subset(train), plan, lambda: on_fit and on_fit(next(done), total))
+            finished.append(_test(fitted, bags.subset(test)))
+    except KeyboardInterrupt:
+        if not finished:
+            raise
+    search.warn(total)
+    return Evaluation(tuple(finished), interrupted=len(finished) < len(splits))
+
+
+class _Plan(NamedTuple):
+    candidates: list[dict[str, Any]]
+    inner_folds: int
+
+    @property
+    def fits(self) -> int:
+        return len(self.candidates) * self.inner_folds + 1
+
+
+class _Search:
+    """Chooses C and γ on training bags alone, and fits them."""
+
+    def __init__(self, template: MILSVC, C: Any, gamma: Any, inner_folds: int) -> None:
+        require_whole("inner_folds", inner_folds, least=2)
+        require_whole("seed", template.seed, least=0)
+        self.template, self.inner_folds = template, inner_folds
+        self.costs = _listed("C", Search.C if C is None else C)
+        self.gammas = None if gamma is None else _listed("gamma", gamma)
+        self.stopped_early = 0
+        self.complaints: dict[str, Any] = {}
+
+    def plan(self, train: Bags) -> _Plan:
+        """The candidates, from the smoothest model up. A bad value is refused here, before any fit."""
+        shared = {name: getattr(self.template, name) for name in ("kernel", "standardize")}
+        costs = sorted({Problem(train, C=C).C for C in self.costs})
+        gammas = sorted({Problem(train, gamma=g, **shared).kernel.gamma for g in self.gammas or ["scale"]})
+        if shared["kernel"] == "linear":
+            gammas = gammas[:1]
+        elif self.gammas is None:
+            gammas = [factor * gammas[0] for factor in Search.gamma_factors]
+        candidates = [{"C": C, "gamma": gamma} for C, gamma in itertools.product(costs, gammas)]
+        if len(candidates) == 1:
+            return _Plan(candidates, 0)
+        if _smaller_class(train) < 2:
+            raise InputError("there are too few bags of one class to search: give one C (-C) and one gamma")
+        return _Plan(candidates, min(self.inner_folds, _smaller_class(train)))
+
+    def fit(self, train: Bags, plan: _Plan, tick: Callable[[], Any]) -> MILSVC:
+        """The most accurate candidate. Ties, common on few bags, go to the higher AUC, then the smoother."""
+
+        def merit(candidate: dict[str, Any]) -> tuple[float, float]:
+            scores = []
+            for inner, held_out in _split(train, plan.inner_folds, self.template.seed):
+                model, _ = self._fit(train.subset(inner), candidate)
+                scores.append(_measure(model, train.subset(held_out))[0])
+                tick()
+            mean = Metrics(*np.mean(scores, axis=0).round(12))
+            return mean.accuracy, mean.auc
+
+        best = max(plan.candidates, key=merit) if plan.inner_folds else plan.candidates[0]
+        model, complaints = self._fit(train, best)
+        self.complaints |= {str(complaint.message): complaint.category for complaint in complaints}
+        tick()
+        return model
+
+    def warn(self, fits: int) -> None:
+        """Repeat each warning about a chosen model once. Poor candidates pass in silence."""
+        for message, category in self.complaints.items():
+            if category is not ConvergenceWarning:
+                warnings.warn(f"in at least one fold, {message}", category, stacklevel=3)
+        if self.stopped_early:
+            warnings.warn(
+                f"{self.stopped_early} of {fits} fits stopped at the time limit of "
+                f"{self.template.time_limit:g} s: raise time_limit (--time-limit) or use a faster solver",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+    def _fit(self, train: Bags, candidate: dict[str, Any]) -> tuple[MILSVC, list[warnings.WarningMessage]]:
+        with warnings.catch_warnings(record=True) as complaints:
+            warnings.simplefilter("always", UserWarning)
+            model = clone(self.template).set_params(**candidate).fit(train)
+        self.stopped_early += model.result_.status == "time_limit"
+        return model, complaints
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    listed = [values] if np.ndim(values) == 0 else list(values)
+    require(listed, name, "at least one value", listed)
+    return listed
+
+
+def _smaller_class(bags: Bags) -> int:
+    return int(min((bags.labels > 0).sum(), (bags.labels < 0).sum()))
+
+
+def _fold_count(bags: Bags, folds: int | None) -> int:
+    most = _smaller_class(bags)
+    if most < 2:
+        raise InputError(f"cross-validation needs two bags of each class, but one class has {most}")
+    if folds is None:
+        return min(Search.folds, most)
+    require_whole("folds", folds, least=2)
+    require(folds <= most, "folds", f"at most {most}, the number of bags in the smaller class", folds)
+    return folds
+
+
+def _split(bags: Bags, folds: int, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    return StratifiedKFold(folds, shuffle=True, random_state=seed % 2**32).split(bags.labels, bags.labels)
+
+
+def _test(model: MILSVC, bags: Bags) -> Fold:
+    problem = model.result_.problem
+    return Fold(
+        bags.ids.tolist(),
+        *_measure(model, bags),
+        C=problem.C,
+        gamma=None if problem.kernel.is_linear else problem.kernel.gamma,
+        theta_pos=problem.theta_pos if problem.number > 2 else None,
+        theta_neg=problem.theta_neg if problem.number > 2 else None,
+        objective=model.result_.objective,
+        status=model.result_.status,
+    )
+
+
+def _measure(model: MILSVC, bags: Bags) -> tuple[Metrics, Metrics | None]:
+    """The metrics of the bags and of their instances, with the model's positive class as positive."""
+    if not isinstance(model, MILSVC) or getattr(model, "positive_", None) is None:
+        raise InputError("the model must be a MILSVC that is fitted on two classes, as load_model returns it")
+    toward_positive = 1 if model.positive_ == model.classes_[1] else -1
+    # The same two labels may have been read the other way round.
+    swapped = spelling(bags.classes[0]) == spelling(model.positive_) or (
+        spelling(bags.classes[1]) == spelling(model.classes_[int(toward_positive < 0)])
+    )
+    truth = -1 if swapped else 1
+    of_bags = _metrics(truth * bags.labels > 0, toward_positive * model.decision_function(bags))
+    if bags.instance_labels is None:
+        return of_bags, None
+    labels = bags.instance_labels[np.concatenate(bags.members)]
+    scores = np.concatenate(model.decision_function_instances(bags))
+    return of_bags, _metrics(truth * labels > 0, toward_positive * scores)
+
+
+def _metrics(is_positive: np.ndarray, scores: np.ndarray) -> Metrics:
+    predicted = scores > 0
+    claimed = predicted.sum() + is_positive.sum()
+    return Metrics(
+        accuracy=float((predicted == is_positive).mean()),
+        f1=float(2 * (predicted & is_positive).sum() / claimed) if claimed else np.nan,
+        auc=float(roc_auc_score(is_positive, scores)) if 0 < is_positive.mean() < 1 else np.nan,
+    )
