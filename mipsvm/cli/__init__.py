@@ -21,6 +21,7 @@ __all__ = ["main"]
 
 _COMMANDS = {
     "solve": "solve one problem on a data file",
+    "info": "show how a data file is read, and what it holds",
     "generate": "write seeded bags with planted labels",
     "fit": "train a model and save it",
     "predict": "label new bags or their instances with a saved model",

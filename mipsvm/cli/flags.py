@@ -85,6 +85,8 @@ _DATA: Flags = {
     "labels": _flag("FILE", "take the bag labels from this table, which has one row per bag"),
     "bag_rule": _flag("RULE", "derive bag labels from instance labels: any or majority (a tie is positive)"),
     "sheet": _flag("NAME", "the sheet of a workbook"),
+    "decimal": _flag("MARK", "'.' or ',', where the numbers leave it in doubt"),
+    "encoding": _flag("NAME", "of a text file that is not UTF-8, such as cp1252"),
 }
 _PROBLEM: Flags = {
     "problem": _flag("NAME", f"{', '.join(PROBLEMS)}, or 1 to 4", str, Defaults.problem),
@@ -183,6 +185,11 @@ def add_output_flags(
             group.add_argument(flag, **_flag("FILE", help, output_file))
 
 
+def add_only(parser: argparse.ArgumentParser, title: str, names: Collection[str]) -> None:
+    """A few of the problem's and the solver's flags."""
+    _add(parser, title, {name: (_PROBLEM | _SOLVER)[name] for name in names}, (), (), {})
+
+
 def _add(
     parser: argparse.ArgumentParser,
     title: str,
@@ -195,7 +202,7 @@ def _add(
     for name, usual in flags.items():
         if name in skip:
             continue
-        spec = usual | {"default": defaults.get(name, usual["default"])}
+        spec: dict[str, Any] = usual | {"default": defaults.get(name, usual["default"])}
         values = list(spec["default"]) if isinstance(spec["default"], list | tuple) else [spec["default"]]
         if spec["default"] is not None and "type" in spec:
             shown = ",".join(f"{value:g}" if isinstance(value, float) else str(value) for value in values)

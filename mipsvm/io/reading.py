@@ -1,41 +1,44 @@
-"""From a file or a DataFrame to Bags."""
+"""From a file or a DataFrame to Bags: open the table, give its columns their roles, and read them."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.io import loadmat
+from scipy import sparse
 
-from mipsvm.bags import Bags
-from mipsvm.scaling import dense
+from mipsvm.bags import Bags, Matrix
+from mipsvm.errors import InputError
+from mipsvm.io import labelling, sparse_text
+from mipsvm.io.cells import is_empty, is_missing
+from mipsvm.io.formats import open_table
+from mipsvm.io.layout import Dataset, Layout, ReadOptions
+from mipsvm.io.roles import Roles, assign_roles, feature_names
+from mipsvm.io.table import Cells, Table
 
-
-@dataclass(frozen=True)
-class Layout:
-    """Which column was what. `dataclasses.asdict` makes it fit for JSON, and `Layout(**that)` restores it.
-
-    `features` is None where the file does not name its columns; they then go by position.
-    """
-
-    format: str
-    bag_column: str | None = None
-    label_column: str | None = None
-    instance_label_column: str | None = None
-    ignored: tuple[str, ...] = ()
-    features: tuple[str, ...] | None = None
-
-
-class Dataset(NamedTuple):
-    """Bags, how they were read, and remarks on the file."""
-
-    bags: Bags
-    layout: Layout
-    notes: tuple[str, ...] = ()
+_TOTAL = re.compile(r"\s*(grand )?(totals?|sum)\W*", re.IGNORECASE)
 
 
 def read_bags(source: Any, **options: Any) -> Bags:
-    """The labelled bags in a file or a DataFrame."""
+    """The labelled bags in a file or a DataFrame. The format and the columns' roles are found if they can be.
+
+    A column is given by its name, or by its number from 1.
+
+    Args:
+        bag_column, label_column: where the bag ids and the bag labels are.
+        instance_label_column: true instance labels, for evaluation and for `bag_rule`.
+        ignore: columns that are not features.
+        positive: the positive label, where that is not obvious.
+        labels: a second file or DataFrame, with a row per bag: its id and its label.
+        bag_rule: "any" or "majority", to derive the bag labels from instance labels. A tie is positive.
+        sheet: the sheet of a workbook.
+        decimal: "." or ",", where the numbers leave it in doubt.
+        encoding: of a text file that is not UTF-8.
+    """
     return read_dataset(source, **options).bags
 
 
@@ -45,28 +48,129 @@ def read_dataset(
     """As `read_bags`, and also how the file was read.
 
     Args:
-        need_labels: if False, a file without labels gives bags whose `labels` are all 0.
+        need_labels: if False, a file without labels gives bags whose `labels` are all 0. So does any
+            file that is read `like` another, since predicting must not fail on labels that it never uses.
         like: the layout of the training data. Its columns are looked for, and its features matched by name.
     """
-    if not isinstance(source, pd.DataFrame) and str(source).endswith(".mat"):
-        file = loadmat(source)
-        bags = Bags(file["features"], dense(file["labels"]).ravel().astype(int), file["bag_ids"].ravel())
-        return Dataset(bags, Layout("MATLAB, Andrews layout"))
-    frame = source if isinstance(source, pd.DataFrame) else pd.read_csv(source)
-    roles = [name if name in frame else None for name in ("bag", "label", "instance_label")]
-    names = list(like.features) if like and like.features else [name for name in frame if name not in roles]
-    bags = Bags(
-        frame[names].to_numpy(float),
-        frame["label"] if need_labels or roles[1] else None,
-        frame["bag"],
-        positive=options.get("positive"),
-        instance_labels=frame.get("instance_label"),
-        feature_names=names,
-    )
-    return Dataset(bags, Layout("CSV", roles[0], roles[1], roles[2], (), tuple(names)))
+    given = ReadOptions(**options)
+    if like and given.bag_rule is given.labels is given.label_column is None:
+        given = replace(given, bag_rule=like.bag_rule)
+    return _read(source, given, like, need_bags=True, need_labels=need_labels)
 
 
 def read_instances(source: Any, **options: Any) -> Bags:
     """A labelled table that needs no bag column, as bags of one row each: use `features` and `labels`."""
-    frame = source if isinstance(source, pd.DataFrame) else pd.read_csv(source)
-    return read_bags(frame.assign(bag=np.arange(len(frame))), **options)
+    return _read(source, ReadOptions(**options), None, need_bags=False, need_labels=True).bags
+
+
+def _read(
+    source: Any, options: ReadOptions, like: Layout | None, *, need_bags: bool, need_labels: bool
+) -> Dataset:
+    with _naming(source):
+        table = open_table(source, options, [*like.other_columns, *(like.features or ())[:9]] if like else ())
+        roles = assign_roles(table, options, like, need_bags=need_bags, need_labels=need_labels)
+        cells = table.read(list(roles.columns.values()), roles.features, roles.empty, options.decimal)
+        cells = _without_totals(table, cells)
+        if "bag" in roles.columns and need_bags:
+            ids = labelling.id_column(table, cells, roles.columns["bag"])
+        else:
+            numbers = np.arange(len(cells.rows))
+            ids = labelling.Column(table, 0, cells.rows, (numbers + 1).tolist(), numbers)
+        labels, instance_labels = None, None
+        if need_labels or like is None:
+            labels, instance_labels = _labels(table, cells, roles, ids, options, need_labels)
+    if options.labels is not None and (need_labels or like is None):
+        with _naming(options.labels):
+            labels = labelling.listed_labels(
+                open_table(options.labels, replace(options, sheet=None)), ids.values, options
+            )
+    with _naming(source):
+        features, names = _as_wide_as(like, table, cells.numbers), feature_names(table, roles.features)
+        if like and like.features and names:
+            names = tuple(like.features)
+        bags = Bags(
+            features,
+            labels,
+            ids.per_row(),
+            positive=options.positive,
+            instance_labels=instance_labels,
+            feature_names=names,
+        )
+    for caution in roles.cautions:
+        warnings.warn(f"{_name(source)}: {caution} (--ignore silences this)", stacklevel=4)
+    return Dataset(bags, _layout(table, roles, bags, options), tuple(table.notes))
+
+
+def _labels(
+    table: Table, cells: Cells, roles: Roles, ids: labelling.Column, options: ReadOptions, needed: bool
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """A label per bag and a label per instance, each where the table has them."""
+    label, instance = roles.columns.get("label"), roles.columns.get("instance_label")
+    if options.bag_rule and instance is None:
+        label, instance = None, label
+    if label is not None and not needed and all(map(is_missing, cells.text[label])):
+        label = None
+    # Instance labels that nobody asked for must not stand in the way where only some are known.
+    asked = options.bag_rule or options.instance_label_column is not None
+    if instance is not None and not asked and any(map(is_missing, set(cells.text[instance].tolist()))):
+        table.notes.append(f"column {table.title(instance)} lacks some instance labels, so none are used")
+        instance = None
+    instances = None if instance is None else labelling.label_column(table, cells, instance)
+    if instances and options.bag_rule:
+        labels = labelling.derived_labels(ids, instances, options.bag_rule, options.positive)
+    elif label is not None:
+        hint = "; if these are instance labels, derive the bags' with --bag-rule any or majority"
+        labels = labelling.bag_labels(ids, labelling.label_column(table, cells, label), hint)
+    else:
+        labels = None
+    return labels, instances.per_row() if instances else None
+
+
+def _without_totals(table: Table, cells: Cells) -> Cells:
+    """Drop a last row that holds the sums of the others, and says so or has no id and label."""
+    last = [column[-1] for column in cells.text.values()]
+    marked = any(_TOTAL.fullmatch(str(cell)) for cell in last) or all(map(is_empty, last))
+    if not marked or sparse.issparse(cells.numbers) or len(cells.rows) < 3:
+        return cells
+    if not np.allclose(cells.numbers[:-1].sum(axis=0), cells.numbers[-1], rtol=1e-3):
+        return cells
+    table.notes.append("the last row holds the totals, and was skipped")
+    return Cells(
+        {place: column[:-1] for place, column in cells.text.items()}, cells.numbers[:-1], cells.rows[:-1]
+    )
+
+
+def _as_wide_as(like: Layout | None, table: Table, features: Matrix) -> Matrix:
+    count, width = features.shape
+    if like is None or like.n_features in (None, width):
+        return features
+    # This format declares no width: features that are 0 throughout go unmentioned.
+    if table.format == sparse_text.FORMAT and width < like.n_features:
+        return sparse.csr_array((features.data, features.indices, features.indptr), (count, like.n_features))
+    raise InputError(f"there are {width:,} features, but the training data had {like.n_features:,}")
+
+
+def _layout(table: Table, roles: Roles, bags: Bags, options: ReadOptions) -> Layout:
+    def name(column: int) -> str:
+        return table.names[column] or str(column + 1)
+
+    return Layout(
+        table.format,
+        ignored=tuple(map(name, sorted(roles.ignored))),
+        features=bags.feature_names,
+        n_features=bags.n_features,
+        bag_rule=options.bag_rule,
+        **{f"{role}_column": name(column) for role, column in roles.columns.items()},
+    )
+
+
+@contextmanager
+def _naming(source: Any) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{_name(source)}: {error}") from None
+
+
+def _name(source: Any) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else f"the {type(source).__name__}"

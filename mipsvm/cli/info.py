@@ -1,0 +1,100 @@
+"""`mipsvm info`: how a file is read, and what it holds."""
+
+import argparse
+import math
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from mipsvm.cli import flags, output
+
+if TYPE_CHECKING:
+    from mipsvm.io import Layout
+
+FORMAT_VERSION = 1
+_BAR_WIDTH = 40
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_data_flags(parser)
+    flags.add_only(parser, "for the sample, and for counting labellings", ["seed", "theta_pos", "theta_neg"])
+    flags.add_output_flags(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from scipy import sparse
+
+    from mipsvm.io import inspection, read_dataset
+
+    bags, layout, notes = read_dataset(args.data, need_labels=False, **flags.data_arguments(args))
+    bags = flags.sample_bags(bags, args)
+    truth, cautions = bags.instance_labels, inspection.cautions(bags)
+    record = {
+        "format_version": FORMAT_VERSION,
+        "bags": len(bags),
+        "positive_bags": int((bags.labels > 0).sum()),
+        "negative_bags": int((bags.labels < 0).sum()),
+        "instances": bags.n_instances,
+        "positive_instances": None if truth is None else int((truth > 0).sum()),
+        "features": bags.n_features,
+        "sparse": sparse.issparse(bags.features),
+        "classes": dict(zip(("negative", "positive"), bags.classes, strict=True)),
+        "layout": asdict(layout),
+        "bag_sizes": inspection.size_histogram(bags),
+        "log10_labellings": inspection.log10_labellings(bags, **flags.problem_arguments(args)),
+        "notes": notes,
+        "warnings": cautions,
+    }
+    parts = [_reading(layout, record, args), _counts(record), _histogram(record), _labellings(record)]
+    output.report(args, record, "\n\n".join(filter(None, parts)))
+    for caution in cautions:
+        output.warn(caution)
+
+
+def _reading(layout: "Layout", record: dict[str, Any], args: argparse.Namespace) -> str:
+    def column(name: str | None) -> str | None:
+        return name and (f"column {name}" if name.isdecimal() else repr(name))
+
+    if layout.bag_rule:
+        labels: str | None = f"from the instance labels, by the rule {layout.bag_rule}"
+    else:
+        labels = f"from {args.labels}" if args.labels else column(layout.label_column)
+    classes = [f"{value!r} is {side}" for side, value in record["classes"].items() if value is not None]
+    names = [repr(name) for name in layout.features or ()]
+    rows = [
+        ("format", layout.format),
+        ("bag ids", column(layout.bag_column)),
+        ("labels", f"{labels} ({', '.join(classes)})" if classes else "none"),
+        ("instance labels", column(layout.instance_label_column)),
+        ("ignored", ", ".join(column(name) or "" for name in layout.ignored)),
+        ("feature columns", ", ".join(names if len(names) < 7 else [*names[:4], "...", names[-1]])),
+        *(("note", note) for note in record["notes"]),
+    ]
+    return output.table([row for row in rows if row[1]], left=2)
+
+
+def _counts(record: dict[str, Any]) -> str:
+    def positive(count: int | None) -> str:
+        return "" if count is None else f" ({count:,} positive)"
+
+    labelled = record["positive_bags"] + record["negative_bags"] > 0
+    return (
+        f"{record['bags']:,} bags{positive(record['positive_bags'] if labelled else None)}, "
+        f"{record['instances']:,} instances{positive(record['positive_instances'])}, "
+        f"{record['features']:,} features{' (sparse)' if record['sparse'] else ''}"
+    )
+
+
+def _histogram(record: dict[str, Any]) -> str:
+    most = max(count for _, _, count in record["bag_sizes"])
+    rows = [
+        (low if low == high else f"{low}-{high}", f"{count:,}") for low, high, count in record["bag_sizes"]
+    ]
+    bars = ["", *("#" * math.ceil(_BAR_WIDTH * count / most) for _, _, count in record["bag_sizes"])]
+    lines = output.table(rows, ("bag size", "bags"), left=0).splitlines()
+    return "\n".join(f"{line}  {bar}".rstrip() for line, bar in zip(lines, bars, strict=True))
+
+
+def _labellings(record: dict[str, Any]) -> str:
+    logs = record["log10_labellings"] or {}
+    rows = [(name, f"{round(10**log):,}" if log < 9 else f"10^{log:.1f}") for name, log in logs.items()]
+    return output.table(rows, ("problem", "feasible labellings")) if rows else ""

@@ -1,0 +1,130 @@
+"""Finding the header and the first row of data among the top rows of a text table or a sheet."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from mipsvm.errors import InputError
+from mipsvm.io.cells import is_empty, is_number
+from mipsvm.io.names import RESERVED, USUAL, key
+
+COMMENT_MARKS = ("#", "%", "```")
+_SURE_NAMES = RESERVED | USUAL["bag"][1]
+_MOST_TITLE_ROWS = 100
+_COLUMNS_LOOKED_AT = 64
+
+Row = Sequence[Any]
+
+
+class Header(NamedTuple):
+    """The header's cells, if there is one; the place of the first row of data; and how many were skipped."""
+
+    names: list[str] | None
+    start: int
+    skipped: int
+
+
+def find_header(rows: Sequence[Row], expected: Collection[str] = ()) -> Header:
+    """Pass over titles, comments and a row of units. `expected` are names that the user gave."""
+    filled = [place for place, row in enumerate(rows) if not all(map(is_empty, row))]
+    if not filled:
+        raise InputError("the file is empty")
+    shape = _Shape([rows[place] for place in filled])
+    first = next((place for place in filled[:_MOST_TITLE_ROWS] if shape.is_data(rows[place])), None)
+    above = [place for place in filled[:_MOST_TITLE_ROWS] if first is None or place <= first]
+    header = _by_names(rows, above, shape, _SURE_NAMES | set(map(key, expected)))
+    if header is None:
+        header = _by_shape(rows, [place for place in above if place != first], shape)
+    if header is None and first is not None and _counts_from_zero(rows[first]):
+        header = first
+    if header is None:
+        start = (
+            first if first is not None else next((p for p in filled if not _is_comment(rows[p])), filled[0])
+        )
+        return Header(None, start, filled.index(start))
+
+    names, below = _names(rows[header]), filled[filled.index(header) + 1 :]
+    units = bool(below) and shape.is_units(rows[below[0]], names)
+    return Header(names, below[0] + 1 if units else header + 1, filled.index(header) + units)
+
+
+def extent(row: Row) -> int:
+    """The width of a row without the empty cells at its end."""
+    return next((len(row) - back for back, cell in enumerate(reversed(row)) if not is_empty(cell)), 0)
+
+
+class _Shape:
+    """What the rows of data look like, going by the lower half of the rows."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows[len(rows) // 2 :][:50]
+        self.width = Counter(map(extent, self.rows)).most_common(1)[0][0]
+        self.cells = Counter(map(_count_filled, self.rows)).most_common(1)[0][0]
+        numbers = Counter(column for row in self.rows for column in _numeric_columns(row))
+        self.numeric = {column for column, count in numbers.items() if 2 * count > len(self.rows)}
+
+    def is_wide(self, row: Row) -> bool:
+        return 2 * _count_filled(row) > self.cells
+
+    def is_data(self, row: Row) -> bool:
+        """A damaged first row counts too: taken for a title, it would vanish without a word."""
+        numbers = _numeric_columns(row)
+        if _is_comment(row) and extent(row) != self.width:
+            return False
+        if self.is_wide(row) and self.numeric and 2 * len(numbers & self.numeric) >= len(self.numeric):
+            return True
+        return len(numbers) > max(1, _count_filled(row[:_COLUMNS_LOOKED_AT]) / 2)
+
+    def is_units(self, row: Row, names: list[str]) -> bool:
+        first = next(column for column, name in enumerate(names) if name)
+        lacks_first = first >= len(row) or is_empty(row[first])
+        no_instance = lacks_first or first in self.numeric or len(set(row)) == 1
+        return no_instance and bool(self.numeric) and not any(map(is_number, row))
+
+    def recurs(self, row: Row) -> bool:
+        """Whether a cell comes again in its column, as a label does and a name does not."""
+        pairs = (pair for other in self.rows if other is not row for pair in zip(row, other, strict=False))
+        return any(cell == again and not is_empty(cell) for cell, again in pairs)
+
+
+def _by_names(rows: Sequence[Row], places: list[int], shape: _Shape, known: set[str]) -> int | None:
+    def hits(place: int) -> int:
+        names = _names(rows[place])
+        # A comment is a header only if it fits exactly, as NumPy writes one.
+        fits = extent(names) == shape.width if _is_comment(rows[place]) else shape.is_wide(names)
+        return len(known.intersection(map(key, names))) if fits else 0
+
+    best = max(places, key=lambda place: (hits(place), _count_filled(rows[place])))
+    return best if hits(best) else None
+
+
+def _by_shape(rows: Sequence[Row], places: list[int], shape: _Shape) -> int | None:
+    wide = [place for place in places if shape.is_wide(rows[place]) and not _is_comment(rows[place])]
+    if not shape.numeric:
+        return wide[0] if wide and not shape.recurs(rows[wide[0]]) else None
+    return max(wide, key=lambda place: len(set(_names(rows[place])) - {""}), default=None)
+
+
+def _names(row: Row) -> list[str]:
+    names = ["" if is_empty(cell) else str(cell).strip() for cell in row]
+    if _is_comment(row) and names[0] != "#":
+        names[0] = names[0].lstrip("#% ")
+    return names
+
+
+def _counts_from_zero(row: Row) -> bool:
+    """Whether this is the header that pandas writes for columns without names."""
+    names = [name for name in _names(row) if name]
+    return len(names) > 3 and names == [str(number) for number in range(len(names))]
+
+
+def _is_comment(row: Row) -> bool:
+    return isinstance(row[0], str) and row[0].lstrip().startswith(COMMENT_MARKS)
+
+
+def _count_filled(row: Row) -> int:
+    return sum(not is_empty(cell) for cell in row)
+
+
+def _numeric_columns(row: Row) -> set[int]:
+    return {column for column, cell in enumerate(row[:_COLUMNS_LOOKED_AT]) if is_number(cell)}

@@ -1,0 +1,88 @@
+"""What a user should know about their bags before solving."""
+
+from typing import Any
+
+import numpy as np
+
+from mipsvm.bags import Bags, Matrix
+from mipsvm.io.names import listed
+from mipsvm.options import PROBLEMS
+from mipsvm.problem import Problem
+from mipsvm.scaling import dense
+
+# The widest feature may be this many times as wide as others. A few narrow ones matter less than many.
+_TIMES_THE_QUARTILE, _TIMES_THE_NARROWEST = 100, 2000
+_HISTOGRAM_ROWS = 12
+
+
+def cautions(bags: Bags) -> list[str]:
+    """Signs that the file was misread, or that a model trained on it would mislead."""
+    found = []
+    if not bags.labels.any():
+        found.append("found no bag labels: to train, name them with --label-column, --labels or --bag-rule")
+    elif abs(bags.labels.sum()) == len(bags):
+        found.append("all bags have the same label, and training needs both")
+    if len(bags) == bags.n_instances > 1:
+        found.append("every bag has one instance: is the bag column (--bag-column) the right one?")
+    for kind, signs in ("label", bags.labels[bags.bag_index]), ("instance label", bags.instance_labels):
+        if signs is not None and len(leaks := _copies_of(signs, bags.features)):
+            names = listed(_name(bags, column) for column in leaks)
+            found.append(f"feature {names} equals the {kind} in every row: leave it out with --ignore")
+            break
+    return found + _unequal_scales(bags)
+
+
+def _unequal_scales(bags: Bags) -> list[str]:
+    # Ranges, not deviations: a rare word in a text has a tiny deviation, and does no harm.
+    low, high = _bounds(bags.features)
+    ranges = high - low
+    order = ranges.argsort()[np.count_nonzero(ranges == 0) :]
+    if len(order) == 0:
+        return []
+    narrowest, quartile, widest = order[[0, (len(order) - 1) // 4, -1]]
+    if ranges[widest] <= min(
+        _TIMES_THE_QUARTILE * ranges[quartile], _TIMES_THE_NARROWEST * ranges[narrowest]
+    ):
+        return []
+    return [
+        f"the scales are unequal: feature {_name(bags, widest)!r} spans {ranges[widest]:.3g} and feature "
+        f"{_name(bags, narrowest)!r} only {ranges[narrowest]:.3g}, so --standardize is advisable"
+    ]
+
+
+def log10_labellings(bags: Bags, **thetas: Any) -> dict[str, float] | None:
+    """Per problem, the decimal logarithm of the number of feasible labellings. None without both classes."""
+    if len(set(bags.labels.tolist())) < 2:
+        return None
+    # The count needs no features, and these may be large.
+    outline = Bags(np.zeros((bags.n_instances, 1)), bags.labels, bags.bag_index)
+    return {name: Problem(outline, name, **thetas).log10_labellings for name in PROBLEMS}
+
+
+def size_histogram(bags: Bags) -> list[tuple[int, int, int]]:
+    """Rows of (least size, greatest size, bags). Over a wide range, the rows grow geometrically."""
+    low, high = int(bags.sizes.min()), int(bags.sizes.max())
+    if high < 30 * low or high - low < 5 * _HISTOGRAM_ROWS:
+        step = -(-(high - low + 1) // _HISTOGRAM_ROWS)
+        edges = np.r_[np.arange(low, high + 1, step), high + 1]
+    else:
+        edges = np.unique(np.geomspace(low, high + 1, _HISTOGRAM_ROWS + 1).round().astype(int))
+    counts = np.histogram(bags.sizes, edges)[0]
+    return list(zip(edges[:-1].tolist(), (edges[1:] - 1).tolist(), counts.tolist(), strict=True))
+
+
+def _copies_of(signs: np.ndarray, features: Matrix) -> np.ndarray:
+    """The features with one value on all positive rows, and another on all negative ones."""
+    sides = [np.flatnonzero(signs == sign) for sign in (-1, 1)]
+    if min(map(len, sides)) == 0 or len(signs) < 3:
+        return np.zeros(0, dtype=int)
+    (low, high), (other_low, other_high) = (_bounds(features[rows]) for rows in sides)
+    return np.flatnonzero((low == high) & (other_low == other_high) & (low != other_low))
+
+
+def _bounds(features: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    return dense(features.min(axis=0)).ravel(), dense(features.max(axis=0)).ravel()
+
+
+def _name(bags: Bags, column: int | np.integer) -> str:
+    return bags.feature_names[column] if bags.feature_names else f"#{column + 1}"

@@ -1,0 +1,61 @@
+"""The usual names of columns, in any letter case and with any punctuation."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+from mipsvm.errors import InputError
+
+
+def _ids(things: str) -> set[str]:
+    endings = "", "s", "id", "ids", "name", "index", "idx", "no", "nr", "num", "number"
+    return {thing + ending for thing in things.split() for ending in endings}
+
+
+def _labels(things: str) -> set[str]:
+    return {thing + ending for thing in things.split() for ending in ("label", "labels", "class", "y")}
+
+
+# For each role, groups of names from the surest to the least sure.
+USUAL = {
+    "bag": (_ids("bag milbag"), _ids("molecule group slide image patient subject"), {"id"}),
+    "label": (_labels("bag"), {"label", "labels"}, {"class", "classlabel", "target"}, {"y"}),
+    "instance_label": (_labels("instance inst"),),
+}
+ROW_IDS = _ids("instance inst conformation row") - {"rows", "instances"} | {"id", "index", "idx", "level0"}
+REMARKS = {"remark", "remarks", "note", "notes", "comment", "comments", "description", "name", "filename"}
+# A column of these names is never a feature, even where another has taken its role: it would leak.
+RESERVED = set().union(USUAL["bag"][0], *USUAL["label"][:3], *USUAL["instance_label"])
+
+
+def key(name: object) -> str:
+    return re.sub(r"[\s_.\-]", "", unicodedata.normalize("NFC", str(name)).casefold())
+
+
+def is_unnamed(name: str) -> bool:
+    """Whether a header cell is empty, or is what pandas calls an empty one."""
+    return re.fullmatch(r"|#|Unnamed: \d+(\.\d+)?", name) is not None
+
+
+def usual_column(role: str, names: Mapping[int, str], groups: Iterable[set[str]] | None = None) -> int | None:
+    """The one column whose name suits the role best."""
+    keys = {column: key(name) for column, name in names.items()}
+    for group in USUAL[role] if groups is None else groups:
+        found = [column for column, name in keys.items() if name in group]
+        if len(found) > 1:
+            raise InputError(
+                f"columns {found[0] + 1} ({names[found[0]]!r}) and {found[1] + 1} ({names[found[1]]!r}) "
+                f"could both be the {role.replace('_', ' ')} column: choose with {flag(role)}"
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def flag(role: str) -> str:
+    return f"--{role.replace('_', '-')}-column"
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    shown = [repr(str(name)[:40]) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")

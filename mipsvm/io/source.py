@@ -1,0 +1,107 @@
+"""A file that can be opened more than once, compressed or not."""
+
+import bz2
+import gzip
+import io
+import json
+import lzma
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+from mipsvm.errors import InputError
+
+MAX_LINE = 2**26
+MAX_FEATURES = 2**26
+_HEAD_LINES, _FEWEST_HEAD_LINES, _HEAD_CHARACTERS = 1000, 20, 2**18
+_COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+
+
+class Source:
+    """A path, with the encoding of its text if that is neither UTF-8 nor marked in the file."""
+
+    def __init__(self, path: str | os.PathLike[str], encoding: str | None = None) -> None:
+        self.path = Path(path).expanduser()
+        try:
+            with self.path.open("rb") as file:
+                self._piped = None if file.seekable() else file.read()  # a pipe can be read only once
+                start = self._piped or file.read(8)
+        except OSError as error:
+            raise InputError(
+                "there is no such file" if isinstance(error, FileNotFoundError) else error.strerror
+            ) from None
+        self._unpack = next((way for magic, way in _COMPRESSIONS.items() if start.startswith(magic)), None)
+        self.suffix = Path(
+            self.path.stem if self.path.suffix in (".gz", ".bz2", ".xz") else self.path
+        ).suffix.lower()
+        with self.binary() as file:
+            self.start = file.read(128)
+        if not self.start:
+            raise InputError("the file is empty")
+        self.encoding = encoding or json.detect_encoding(self.start)
+
+    @contextmanager
+    def binary(self) -> Iterator[IO[bytes]]:
+        with self.path.open("rb") if self._piped is None else io.BytesIO(self._piped) as file:
+            try:
+                yield self._unpack(file) if self._unpack else file
+            except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+                raise InputError(f"the file is damaged or cut off ({error})") from None
+
+    @contextmanager
+    def text(self) -> Iterator[IO[str]]:
+        with self.binary() as file:
+            try:
+                wrapper = io.TextIOWrapper(file, self.encoding)
+            except LookupError:
+                raise InputError(f"encoding (--encoding) {self.encoding!r} is not a known one") from None
+            try:
+                with wrapper:
+                    yield wrapper
+            except UnicodeError:
+                raise InputError(
+                    f"the file is not {self.encoding.removesuffix('-sig').upper()} text: save it as UTF-8, "
+                    "or name its encoding, as in --encoding cp1252"
+                ) from None
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Each line, with its number from 1."""
+        with self.text() as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
+                if len(line) == MAX_LINE:
+                    raise InputError(f"line {number} is longer than the limit of {MAX_LINE:,} characters")
+                yield number, line
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The first lines: enough to tell the format by."""
+        lines, size = [], 0
+        for number, line in self.lines():
+            lines.append(line)
+            size += len(line)
+            if number >= (_HEAD_LINES if size < _HEAD_CHARACTERS else _FEWEST_HEAD_LINES) or size > MAX_LINE:
+                break
+        return lines
+
+
+@contextmanager
+def refusing_damage(kind: str) -> Iterator[None]:
+    """Around another library's reader. On a broken container these raise errors of every class."""
+    try:
+        yield
+    except InputError:
+        raise
+    except MemoryError:
+        raise InputError(f"the file declares more data than fits in memory: is it a sound {kind}?") from None
+    except Exception as error:
+        cause = " ".join(str(error).split())[:120] or type(error).__name__
+        raise InputError(f"the file is damaged, cut off, or no {kind} ({cause})") from None
+
+
+def require_width(count: int) -> None:
+    if count > MAX_FEATURES:
+        raise InputError(f"{count:,} features are more than the limit of {MAX_FEATURES:,}")
