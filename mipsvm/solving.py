@@ -8,8 +8,9 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 from mipsvm.errors import InputError
+from mipsvm.heuristics import user
 from mipsvm.monitor import Monitor, Progress
-from mipsvm.options import SOLVERS, Options, require_choice
+from mipsvm.options import SOLVERS, Options, require
 from mipsvm.problem import Problem
 from mipsvm.result import Result, conclude
 
@@ -29,7 +30,7 @@ _MODULES = {
 
 def solve(
     problem: Problem,
-    solver: str = "exact",
+    solver: str | user.Heuristic = "exact",
     *,
     time_limit: float = Options.time_limit,
     gap: float = Options.gap,
@@ -42,7 +43,9 @@ def solve(
     """Solve a problem. At the time limit or on Ctrl-C, return the best solution so far.
 
     Args:
-        solver: exact, enumerate, scip, highs, gurobi, cplex, alternating or local-search.
+        solver: exact, enumerate, scip, highs, gurobi, cplex, alternating or local-search; or your own
+            `heuristic(problem, *, seed, time_limit)`, as a function or as "module:function". It returns a
+            `Solution`, which is verified and scored. Ctrl-C in it raises, since there is no answer yet.
         time_limit: in seconds, or `inf`.
         gap: the relative gap within which a solution counts as optimal.
         threads: None for all cores.
@@ -53,14 +56,33 @@ def solve(
     if not isinstance(problem, Problem):
         raise InputError(f"expected a Problem, but got {type(problem).__name__}")
     options = Options(time_limit, gap, threads, seed, modeler, update)
-    require_choice("solver", solver, SOLVERS)
-    module = import_module(_MODULES[solver])
+    found = find_solver(solver)
+    if not isinstance(found, str):
+        return _solve_with_heuristic(problem, found, user.name_of(solver), options)
+    module = import_module(_MODULES[found])
     module.prepare(problem, options)
     with _thread_pools().limit(limits=options.workers):
         monitor = Monitor(options.time_limit, on_progress)
         with monitor.catching_interrupts():
             answer = module.solve(problem, options, monitor)
-        return conclude(problem, solver, answer, options, monitor)
+        return conclude(problem, found, answer, options, monitor)
+
+
+def find_solver(solver: str | user.Heuristic) -> str | user.Heuristic:
+    """The name of one of our solvers, or the user's function."""
+    if callable(solver) or (isinstance(solver, str) and ":" in solver):
+        return user.load(solver)
+    require(solver in SOLVERS, "solver", f"one of {', '.join(SOLVERS)}, or module:function", solver)
+    return solver
+
+
+def _solve_with_heuristic(problem: Problem, heuristic: user.Heuristic, name: str, options: Options) -> Result:
+    user.prepare(problem)
+    with _thread_pools().limit(limits=options.workers):
+        monitor = Monitor(options.time_limit)
+        return conclude(
+            problem, name, user.solve(heuristic, name, problem, options, monitor), options, monitor
+        )
 
 
 @cache

@@ -1,0 +1,149 @@
+"""The user's own heuristic: finding it, calling it, and scoring what it returns."""
+
+import copy
+import inspect
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from importlib import import_module, invalidate_caches
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from mipsvm.errors import InputError, SolverError
+from mipsvm.monitor import Monitor
+from mipsvm.objective import Scored, Solution, as_labels, broken_quota, score
+from mipsvm.options import SOLVERS, Options
+from mipsvm.problem import Problem
+from mipsvm.result import Answer, Result
+
+Heuristic: TypeAlias = Callable[..., Solution | Result]
+
+
+def name_of(solver: str | Heuristic) -> str:
+    """What tables call a solver. A user's function never passes for one of ours."""
+    if isinstance(solver, str):
+        return solver
+    function = getattr(solver, "func", solver)  # functools.partial
+    name = getattr(function, "__name__", type(function).__name__)
+    return f"{function.__module__}:{name}" if name in SOLVERS else name
+
+
+def load(solver: str | Heuristic) -> Heuristic:
+    """The function that `module:function` or `file.py:function` names, if it can serve as a heuristic."""
+    heuristic = _find(solver) if isinstance(solver, str) else solver
+    if not callable(heuristic):
+        raise InputError(f"{solver} is not a function, but of the type {type(heuristic).__name__}")
+    try:
+        inspect.signature(heuristic).bind(None, seed=0, time_limit=1.0)
+    except TypeError as error:
+        raise InputError(f"{name_of(solver)} must take (problem, *, seed, time_limit): {error}") from None
+    return heuristic
+
+
+def _find(name: str) -> Any:
+    module, _, function = name.rpartition(":")
+    folder = os.getcwd()  # which an installed command, unlike `python`, does not search
+    if module.endswith(".py"):
+        folder, module = str(Path(module).resolve().parent), Path(module).stem
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+    invalidate_caches()
+    try:
+        with redirect_stdout(sys.stderr):
+            found = import_module(module)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"cannot import {module!r} for the solver {name}: {_describe(error)}") from error
+    for part in function.split("."):
+        if not hasattr(found, part):
+            raise InputError(f"{getattr(found, '__file__', module)} has no function {function!r}")
+        found = getattr(found, part)
+    return found
+
+
+def prepare(problem: Problem) -> None:
+    """Load or compile the SVM core, so that the heuristic is not charged for it."""
+    from mipsvm.qp.answers import compile_method  # here, so that importing `solve` loads no numba
+    from mipsvm.qp.fitters import fitter_type
+    from mipsvm.qp.spaces import feature_space
+
+    compile_method(fitter_type(feature_space(problem)))
+
+
+def solve(heuristic: Heuristic, name: str, problem: Problem, options: Options, monitor: Monitor) -> Answer:
+    """Call the heuristic on a copy of the problem, so that nothing it changes can affect its score."""
+    try:
+        # Standard output belongs to the result, which may be JSON.
+        with _raising_interrupts(), redirect_stdout(sys.stderr):
+            solution = heuristic(copy.deepcopy(problem), seed=options.seed, time_limit=options.time_limit)
+    except (Exception, SystemExit) as error:
+        raise SolverError(f"{name} raised {_describe(error)}") from error
+    stopped = monitor.stopped
+    try:
+        return Answer(verify(problem, solution), stopped=stopped)
+    except InputError as error:
+        raise SolverError(f"the answer of {name} is not valid: {error}") from None
+
+
+def verify(problem: Problem, solution: Solution | Result) -> Scored:
+    """Score a hyperplane at its best labels, or labels by one fit on exactly those labels.
+
+    Relabelling after that fit would give the method a free round of Algorithm 1.
+    """
+    from mipsvm.qp import fit_labels
+
+    solution = as_solution(solution)
+    if solution.labels is None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            scored = score(problem, solution)
+        if not np.isfinite(scored.objective):
+            raise InputError("the hyperplane is so large that its objective overflows")
+        return scored
+    labels = as_labels(problem, solution.labels)
+    if reason := broken_quota(problem, labels):
+        raise InputError(reason)
+    return score(problem, as_solution(fit_labels(problem, labels)), labels)
+
+
+def as_solution(answer: object) -> Solution:
+    """A `Result`, such as `fit_labels` returns, stands for its hyperplane."""
+    if isinstance(answer, Result):
+        return Solution(coef=answer.coef, dual_coef=answer.dual_coef, intercept=answer.intercept)
+    if not isinstance(answer, Solution):
+        raise InputError(
+            "expected Solution(labels=...), Solution(coef=..., intercept=...) or "
+            f"Solution(dual_coef=..., intercept=...), but got {type(answer).__name__}"
+        )
+    return answer
+
+
+@contextmanager
+def _raising_interrupts() -> Iterator[None]:
+    """Let Ctrl-C end the heuristic. Under the default handler, a `solve` inside would absorb it."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda number, frame: signal.default_int_handler(number, frame))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _describe(error: BaseException) -> str:
+    """The error on one line, with the place in the user's own file."""
+    ours = str(Path(__file__).parents[1])
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith((ours, "<frozen")) and "importlib" not in frame.filename
+    ]
+    own = [frame for frame in frames if frame.filename == frames[0].filename]
+    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    return " ".join(f"{type(error).__name__}: {error}{place}".split())
