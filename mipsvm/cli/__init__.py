@@ -22,6 +22,9 @@ __all__ = ["main"]
 _COMMANDS = {
     "solve": "solve one problem on a data file",
     "info": "show how a data file is read, and what it holds",
+    "compare": "measure solvers against the optimum, side by side",
+    "check": "verify and score a solution that was made elsewhere",
+    "sweep": "run a grid over bag sizes and more, and write a report",
     "generate": "write seeded bags with planted labels",
     "fit": "train a model and save it",
     "predict": "label new bags or their instances with a saved model",

@@ -8,8 +8,12 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
+    "check": "checking",
+    "compare": "comparison",
     "evaluate": "evaluation",
     "generate": "generation",
+    "rebuild": "sweeping.driver",
+    "sweep": "sweeping.driver",
 }
 __all__ = sorted(_HOMES)
 

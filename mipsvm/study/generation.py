@@ -56,6 +56,7 @@ def bag_count(bags: int | None, instances: int | None, bag_size: int) -> int:
         count = Generator.bags if bags is None else bags
         require_whole("bags", count, least=2)
         return count
+    require_whole("bag_size", bag_size, least=1)
     if bags is not None:
         raise InputError("give bags (--bags) or instances (--instances), not both")
     require_whole("instances", instances, least=2)
@@ -137,20 +138,25 @@ class Urn:
         self._features, self._rng = features, rng
         self._left = {sign: rng.permutation(np.flatnonzero(labels == sign)) for sign in (1, -1)}
 
-    def bags(self, plan: Plan, count: int, *, or_fewer: bool = False) -> Bags | None:
-        """`count` bags; with `or_fewer`, as many of them as the rows that are left can fill, or None."""
+    def bags(self, plan: Plan, count: int) -> Bags:
         labels, bag, planted = plan.plant(count, self._rng)
-        rows = np.full(len(bag), -1)
         for sign, left in self._left.items():
-            places = np.flatnonzero(planted == sign)
-            if len(places) > len(left) and not or_fewer:
+            if (needed := (planted == sign).sum()) > len(left):
                 raise InputError(
-                    f"{count} bags of {plan.bag_size} need {len(places)} "
+                    f"{count} bags of {plan.bag_size} need {needed} "
                     f"{'positive' if sign > 0 else 'negative'} rows, but the table has {len(left)}"
                 )
-            rows[places[: len(left)]], self._left[sign] = left[: len(places)], left[len(places) :]
-        filled = bag < bag[rows < 0].min(initial=count)
-        if not filled.any():
-            return None
-        bag = bag[filled]
-        return Bags(self._features[rows[filled]], labels[bag], bag, instance_labels=planted[filled])
+        return self._draw(labels, bag, planted)
+
+    def spare_bags(self, plan: Plan, most: int) -> Bags | None:
+        """As many bags as the rows that are left can fill, up to `most`."""
+        labels, bag, planted = plan.plant(most, self._rng)
+        short = [np.cumsum(planted == sign) > len(left) for sign, left in self._left.items()]
+        filled = bag < bag[np.any(short, axis=0)].min(initial=most)
+        return self._draw(labels, bag[filled], planted[filled]) if filled.any() else None
+
+    def _draw(self, labels: np.ndarray, bag: np.ndarray, planted: np.ndarray) -> Bags:
+        rows = np.empty(len(bag), dtype=np.int64)
+        for sign, left in self._left.items():
+            rows[planted == sign], self._left[sign] = np.split(left, [(planted == sign).sum()])
+        return Bags(self._features[rows], labels[bag], bag, instance_labels=planted)

@@ -1,0 +1,94 @@
+"""`mipsvm compare`: a row for each problem and solver."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
+
+from mipsvm.cli import flags, output
+from mipsvm.monitor import Progress
+from mipsvm.study.defaults import COMPARED
+
+if TYPE_CHECKING:
+    from mipsvm.study.comparison import Comparison, Row
+
+_HEADER = ("problem", "solver", "status", "objective", "bound", "excess", "labels differ", "seconds")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_data_flags(parser, optional=True)
+    flags.add_problem_flags(parser, lists=["problem"])
+    flags.add_solver_flags(parser, lists=["solver"], solver=COMPARED)
+    flags.add_output_flags(
+        parser,
+        out="write the rows here: as CSV if the name ends in .csv, and else as JSON",
+        plot="draw the boundaries (two features) or the objective per round",
+    )
+    parser.epilog = "Without DATA, it runs on bags of scikit-learn's handwritten digits."
+
+
+def run(args: argparse.Namespace) -> int:
+    from mipsvm.io.spreadsheet import write_csv
+    from mipsvm.study.comparison import compare, digits_example
+
+    if args.plot:
+        from mipsvm.study import plots
+
+        plots.figure_format(args.plot)
+    bags = flags.load_bags(args) if args.data else flags.sample_bags(digits_example(), args)
+    output.note(
+        f"{args.data or 'handwritten digits, odd against even'}: "
+        f"{len(bags):,} bags, {bags.n_instances:,} instances, {bags.n_features:,} features"
+    )
+    settings = flags.problem_arguments(args) | flags.solver_arguments(args)
+    with _progress() as listen:
+        comparison = compare(bags, **settings, on_progress=listen)
+
+    records = comparison.to_dict()
+    if args.out and args.out.lower().endswith(".csv") and comparison.rows:
+        output.report(argparse.Namespace(json=args.json), records, _table(comparison))
+        write_csv(args.out, list(records["rows"][0]), (row.values() for row in records["rows"]))
+    elif comparison.rows:
+        output.report(args, records, _table(comparison))
+    failed = [row for row in comparison.rows if row.error]
+    for row in failed:
+        output.note(f"error: {row.solver} on {row.problem}: {row.error}")
+    if args.plot and comparison.best:
+        plots.plot_comparison(comparison, args.plot)
+    if comparison.interrupted:
+        raise KeyboardInterrupt
+    return output.FAILED if failed else 0
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[str, str, Progress], None]]:
+    """A progress line under the name of each solve."""
+    with ExitStack() as stack:
+        line = cache(lambda label: stack.enter_context(output.progress(label)))
+        yield lambda problem, solver, now: line(f"{problem}, {solver}")(now)
+
+
+def _table(comparison: "Comparison") -> str:
+    text = output.table(map(_cells, comparison.rows), _HEADER, left=3)
+    if unproved := dict.fromkeys(row.problem for row in comparison.rows if not (row.proved or row.error)):
+        text += (
+            f"\n\nNo proof for {', '.join(unproved)}: the excess lies in the interval shown,\n"
+            "and labels are compared with those of the best solution known."
+        )
+    return text
+
+
+def _cells(row: "Row") -> list[str]:
+    from mipsvm.study.excess import describe_excess
+
+    return [
+        row.problem,
+        row.solver,
+        row.status,
+        output.number(row.objective),
+        output.number(row.lower_bound),
+        "-" if row.excess is None else describe_excess(row.excess, row.excess_max),
+        "-" if row.labels_differ is None else f"{row.labels_differ:.1%}",
+        "-" if row.seconds is None else f"{row.seconds:.3f}",
+    ]

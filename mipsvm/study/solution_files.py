@@ -1,0 +1,170 @@
+"""Reading a solution: JSON with labels or a hyperplane, or a CSV with one label per instance."""
+
+import csv
+import json
+import math
+import os
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mipsvm.errors import InputError
+from mipsvm.io.spreadsheet import unguard
+from mipsvm.labels import encode_labels, spelling
+from mipsvm.objective import Solution
+from mipsvm.problem import Problem
+
+# The first that a table has. In our own layout, `label` alone is the bag's.
+_LABEL_COLUMNS = ("instance_label", "instance_labels", "prediction", "labels", "label", "y")
+
+
+def read_solution(path: str | os.PathLike[str], problem: Problem) -> Solution:
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(error.strerror) from None
+    except UnicodeDecodeError:
+        raise InputError("expected JSON or CSV, saved as UTF-8") from None
+    is_json = text.lstrip().startswith(("{", "[")) or Path(path).suffix.lower() == ".json"
+    record = _parse_json(text) if is_json else _parse_table(text, problem.bags.n_instances)
+    _warn_of_other_settings(record.get("settings"), problem, path)
+    _require_same_order(record.get("bag"), problem)
+    # Where a file has both, as that of `solve --json` does, its hyperplane counts.
+    for kind in "coef", "dual_coef":
+        if record.get(kind) is not None:
+            return Solution(**{kind: record[kind]}, intercept=record.get("intercept"))
+    if record.get("labels") is None:
+        raise InputError(
+            f"expected the key labels, coef or dual_coef, but found {', '.join(record) or 'none'}"
+        )
+    return Solution(labels=_as_signs(record["labels"], problem))
+
+
+def _parse_json(text: str) -> dict[str, Any]:
+    try:
+        record = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"not valid JSON: {error}") from None
+    return (
+        {key.lower(): value for key, value in record.items()}
+        if isinstance(record, dict)
+        else {"labels": record}
+    )
+
+
+def _parse_table(text: str, count: int) -> dict[str, Any]:
+    lines = [
+        line.strip(" ") for line in text.splitlines() if line.strip(" \t,;") and not line.startswith("#")
+    ]
+    if not lines:
+        raise InputError("the file is empty")
+    separator = next((mark for mark in "\t;," if mark in lines[-1]), " " if " " in lines[-1] else ",")
+    try:
+        rows = [
+            [cell.strip() for cell in row]
+            for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        ]
+    except csv.Error as error:
+        raise InputError(f"not a table: {error}") from None
+    if len(rows) <= 2 < len(rows[-1]):
+        return {"labels": [cell for cell in rows[-1] if cell]}  # all on one line
+    if len(rows) == count + 1 and rows[0] in (["0"], ["", "0"]) and "-1" in {row[-1] for row in rows}:
+        rows[0][-1] = "label"  # how pandas heads a column without a name
+    above, body = rows[:-count], rows[-count:]
+    if (
+        len(rows) < count
+        or _is_heading(body[0], body[-1])
+        or not all(_is_heading(row, body[-1]) for row in above)
+    ):
+        found = sum(not _is_heading(row, body[-1]) for row in rows)
+        raise InputError(f"expected one label for each of the {count} instances, but found {found}")
+    names = [re.sub(r"\W+", "_", name.lower()) for name in above[-1]] if above else []
+    if len({len(row) for row in body}) > 1:
+        odd = next(row for row in body if len(row) != len(body[-1]))
+        raise InputError(
+            f"the row {separator.join(odd)!r} has {len(odd)} cells, and the last has {len(body[-1])}"
+        )
+    columns = list(zip(*body, strict=True))
+    named = dict(zip(names, columns, strict=True)) if len(names) == len(columns) else {}
+    return {"labels": _label_column(columns, named), "bag": named.get("bag")}
+
+
+def _is_heading(row: list[str], last: list[str]) -> bool:
+    """Whether a row has a word where the last row has a label."""
+    if not any(map(_is_label, last)):
+        return False
+    return not any(_is_label(cell) and _is_label(below) for cell, below in zip(row, last, strict=False))
+
+
+def _is_label(cell: str) -> bool:
+    return isinstance(spelling(cell), float) or spelling(cell) in ("true", "false", "yes", "no", "+", "-")
+
+
+def _label_column(columns: list[tuple[str, ...]], named: dict[str, tuple[str, ...]]) -> tuple[str, ...]:
+    fitting = [named[name] for name in _LABEL_COLUMNS if name in named][:1]
+    filled = [column for column in columns if any(column)]
+    if not fitting:
+        fitting = [
+            column for column in filled if len(filled) == 1 or set(map(spelling, column)) <= {-1, 0, 1}
+        ]
+    if len(fitting) != 1:
+        raise InputError("cannot tell which column holds the labels: head it instance_label")
+    return fitting[0]
+
+
+def _as_signs(labels: Any, problem: Problem) -> Any:
+    """Labels written as 0 and 1, or as words, become −1 and +1."""
+    values = [spelling(value) for value in np.ravel(np.asarray(labels, dtype=object))]
+    if any(isinstance(value, str) for value in values):
+        if "" in values or "none" in values:
+            raise InputError(f"instance {values.index('' if '' in values else 'none')} has no label")
+        values = (encode_labels(values)[0] > 0).tolist()
+    bags = problem.bags
+    if set(values) != {0, 1} or len(values) != bags.n_instances:
+        return values
+    if problem.ignores_rest and np.any(np.array(values)[bags.labels[bags.bag_index] < 0]):
+        raise InputError(
+            f"under {problem.name}, 0 and 1 could mark classes or witnesses: "
+            "write each witness as its bag's label, -1 or 1, and the other instances as 0"
+        )
+    return 2 * np.array(values) - 1
+
+
+def _require_same_order(ids: Any, problem: Problem) -> None:
+    """Bags may be named differently, but the same instances must share one."""
+    bags = problem.bags
+    if not isinstance(ids, list | tuple) or len(ids) != bags.n_instances:
+        return
+    theirs = [spelling(unguard(str(name))) for name in ids]
+    ours = [spelling(name) for name in bags.ids[bags.bag_index]]
+    renamed = set(theirs) != set(ours) and len(set(zip(theirs, ours, strict=True))) == len(
+        set(theirs)
+    ) == len(bags)
+    if theirs != ours and not renamed:
+        row = next(row for row in range(len(ids)) if theirs[row] != ours[row])
+        raise InputError(
+            f"instance {row} is in bag {ids[row]!r} here, but in bag {bags.ids[bags.bag_index[row]]!r} "
+            "in the data: the two must have the same order"
+        )
+
+
+def _warn_of_other_settings(settings: Any, problem: Problem, path: object) -> None:
+    if not isinstance(settings, dict):
+        return
+    ours = problem.settings
+    differing = [
+        f"{name} = {value}, not {ours[name]}" if name != "bag_weights" else "other weights"
+        for name, value in settings.items()
+        if name in ours and name != "scaling" and not _same(value, ours[name])
+    ]
+    if differing:
+        warnings.warn(f"{path} was made with {'; '.join(differing)}", stacklevel=4)
+
+
+def _same(left: Any, right: Any) -> bool:
+    return (
+        math.isclose(left, right) if isinstance(left, float) and isinstance(right, float) else left == right
+    )

@@ -1,0 +1,232 @@
+"""What a sweep is asked to run, and how that fits with what its folder holds already."""
+
+import difflib
+import itertools
+import math
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+from numbers import Real
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mipsvm.errors import InputError
+from mipsvm.options import (
+    KERNELS,
+    PROBLEMS,
+    Defaults,
+    Options,
+    problem_name,
+    require,
+    require_choice,
+    require_whole,
+)
+from mipsvm.study.defaults import COMPARED, Generator, Grid
+from mipsvm.study.generation import bag_count
+from mipsvm.study.lineup import as_list
+
+Settings = dict[str, Any]
+
+# Lists, to which a later run may add.
+AXES: Settings = {
+    "bag_sizes": list(Grid.bag_sizes),
+    "bags": [Generator.bags],
+    "instances": [],
+    "problem": list(PROBLEMS),
+    "theta_pos": [Defaults.theta],
+    "theta_neg": [Defaults.theta],
+    "C": [Defaults.C],
+    "kernel": [Defaults.kernel],
+    "solver": list(COMPARED),
+}
+# The settings of `Problem` that are no axis.
+MODEL: Settings = {
+    "gamma": Defaults.gamma,
+    "degree": Defaults.degree,
+    "coef0": Defaults.coef0,
+    "slack": Defaults.slack,
+    "class_weight": None,
+    "standardize": False,
+}
+# These decide what a case is, so they are fixed for a folder.
+FIXED: Settings = MODEL | {
+    "seed": Options.seed,
+    "dimension": Generator.dimension,
+    "separation": Generator.separation,
+    "ragged": False,
+    "positive_share": None,
+    "test_bags": Grid.test_bags,
+}
+# These decide how a case is solved. Each row records its own, and only `redo` may change them.
+SOLVING: Settings = {name: getattr(Options, name) for name in ("time_limit", "gap", "modeler", "update")}
+# Where the bags come from. A file may move: `sources.open_source` compares what it holds.
+SOURCE: Settings = {"data": None, "table": None}
+READING = (
+    *("bag_column", "label_column", "instance_label_column", "ignore"),
+    *("positive", "labels", "bag_rule", "sheet"),
+)
+DEFAULTS = AXES | {"repeats": Grid.repeats} | FIXED | SOLVING | SOURCE | dict.fromkeys(READING)
+RUNNING = ("out", "workers", "scheduler")
+
+_MOST_CASES = 10**7
+
+
+class Case(NamedTuple):
+    """One problem instance. The θs are 0 where the problem has none, and `total` unless it is held fixed."""
+
+    problem: int
+    theta_pos: float
+    theta_neg: float
+    C: float
+    kernel: str
+    total: int
+    bags: int
+    bag_size: int
+    repeat: int
+
+    @property
+    def name(self) -> str:
+        return PROBLEMS[self.problem - 1]
+
+    @property
+    def thetas(self) -> Settings:
+        return {"theta_pos": self.theta_pos or Defaults.theta, "theta_neg": self.theta_neg or Defaults.theta}
+
+    def seed(self, base: int) -> int:
+        """It depends on nothing else in the grid: a grid can grow, and every C sees the same bags."""
+        return int(np.random.SeedSequence([base, self.bags, self.bag_size, self.repeat]).generate_state(1)[0])
+
+
+def cases(settings: Settings, repeats: int | None = None) -> Iterator[Case]:
+    """The grid, one repeat after another, so that a part of it is a fair sample of the whole."""
+    problems = [
+        (number, *thetas)
+        for number in (PROBLEMS.index(name) + 1 for name in settings["problem"])
+        for thetas in (
+            itertools.product(settings["theta_pos"], settings["theta_neg"]) if number > 2 else [(0, 0)]
+        )
+    ]
+    shapes = [(0, count, size) for count in settings["bags"] for size in settings["bag_sizes"]]
+    shapes += [
+        (total, bag_count(None, total, size), size)
+        for total in settings["instances"]
+        for size in settings["bag_sizes"]
+    ]
+    axes = problems, settings["C"], settings["kernel"], shapes
+    if (count := math.prod(map(len, axes)) * settings["repeats"]) > _MOST_CASES:
+        raise InputError(f"the grid has {count:,} cases, and the limit is {_MOST_CASES:,}")
+    for repeat in range(repeats or settings["repeats"]):
+        for problem, C, kernel, shape in itertools.product(*axes):
+            yield Case._make((*problem, C, kernel, *shape, repeat))
+
+
+def read_config(path: str | os.PathLike[str]) -> Settings:
+    """The settings in a TOML file. Its paths count from the file's own folder."""
+    try:
+        table = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    if list(table) == ["sweep"] and isinstance(table["sweep"], dict):
+        table = table["sweep"]
+    settings = {key.replace("-", "_"): value for key, value in table.items()}
+    require_known(settings, f"{path}: ")
+    for name in {"data", "table", "labels", "out"} & set(settings):
+        require(isinstance(settings[name], str), name, "a path in quotes", settings[name])
+        settings[name] = Path(path).parent / Path(settings[name]).expanduser()
+    return settings
+
+
+def require_known(settings: Settings, place: str = "") -> None:
+    known = {name.lower(): name for name in [*DEFAULTS, *RUNNING]}
+    for name in settings:
+        if name not in known.values():
+            close = difflib.get_close_matches(name.lower(), known, n=1)
+            hint = f": did you mean {known[close[0]]}?" if close else ""
+            raise InputError(f"{place}a sweep has no setting {name!r}{hint}")
+
+
+def normalise(given: Settings) -> Settings:
+    """One spelling for each setting, fit for JSON and for comparing with the stored one."""
+    settings = dict(given)
+    if "bags" in given and "instances" in given:
+        raise InputError("give bags (--bags) or instances (--instances), not both")
+    for name, value in given.items():
+        if name in ("bag_sizes", "bags", "instances"):
+            settings[name] = [count for part in as_list(name, value) for count in _counts(name, part)]
+        elif name in ("theta_pos", "theta_neg", "C", "positive_share"):
+            settings[name] = [_number(name, part) for part in as_list(name, value)]
+        elif name in ("separation", "coef0", "time_limit", "gap"):
+            settings[name] = _number(name, value)
+        elif name in ("repeats", "seed", "test_bags"):
+            require_whole(name, value, least=int(name == "repeats"))
+        elif name in ("ragged", "standardize"):
+            require(isinstance(value, bool), name, "true or false", value)
+        elif name == "problem":
+            settings[name] = [problem_name(part) for part in as_list(name, value)]
+        elif name == "kernel":
+            settings[name] = as_list(name, value)
+            for kernel in settings[name]:
+                require_choice(name, kernel, KERNELS)
+        elif name == "class_weight" and isinstance(value, Mapping):
+            settings[name] = {str(label): weight for label, weight in value.items()}
+        if isinstance(settings[name], np.generic):
+            settings[name] = settings[name].item()
+    for name in {"theta_pos", "theta_neg"} & set(settings):
+        for theta in settings[name]:
+            require(0 < theta <= 1, name, "a number in (0, 1]", theta)
+    return settings | {name: list(dict.fromkeys(settings[name])) for name in AXES if name in settings}
+
+
+def _counts(name: str, value: Any) -> range:
+    """A whole number, or a range such as 2-12."""
+    if isinstance(value, str) and (match := re.fullmatch(r"(\d{1,9})(?:\s*(?:-|\.\.)\s*(\d{1,4}))?", value)):
+        first, last = int(match[1]), int(match[2] or match[1])
+        require(first <= last, name, "a range that runs upwards", value)
+    else:
+        first = last = value
+    require_whole(name, first, least=1 if name == "bag_sizes" else 2)
+    return range(first, last + 1)
+
+
+def _number(name: str, value: Any) -> float:
+    if isinstance(value, str):
+        try:
+            value = float(Fraction(value) if "/" in value else value)
+        except (ValueError, ZeroDivisionError):
+            require(False, name, "a number", value)
+    require(isinstance(value, Real) and not isinstance(value, bool), name, "a number", value)
+    return float(value)
+
+
+def resolve(given: Settings, stored: Settings | None, *, redo: bool) -> Settings:
+    """The settings of this run: those given, then those of the folder, then the defaults."""
+    if stored:
+        for name in [*FIXED, *([] if redo else SOLVING)]:
+            if name in given and given[name] != stored[name]:
+                way_out = ", or replace a solver's rows with --redo SOLVER" if name in SOLVING else ""
+                raise contradiction(f"{name} = {stored[name]}, not {given[name]}", way_out)
+        for name, other in ("bags", "instances"), ("instances", "bags"):
+            if name in given and stored[other]:
+                raise contradiction(f"--{other}, not --{name}")
+    settings = DEFAULTS | (stored or {})
+    if "instances" in given:
+        settings["bags"] = []
+    if given.keys() & SOURCE:
+        settings |= SOURCE
+    return settings | given
+
+
+def extend(stored: Settings | None, settings: Settings) -> Settings:
+    """The settings of the folder after this run."""
+    if not stored:
+        return settings
+    joined = {name: list(dict.fromkeys(stored[name] + settings[name])) for name in AXES}
+    return settings | joined | {"repeats": max(stored["repeats"], settings["repeats"])}
+
+
+def contradiction(made_with: str, way_out: str = "") -> InputError:
+    return InputError(f"the stored rows were made with {made_with}: choose another folder (--out){way_out}")

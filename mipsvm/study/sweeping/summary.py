@@ -1,0 +1,80 @@
+"""The statistics behind the report: one line for each setting, solver and bag size."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mipsvm.options import PROBLEMS, SOLVERS
+from mipsvm.study.excess import TIE
+
+_RESAMPLES = 1000
+
+
+def summarise(rows: pd.DataFrame) -> pd.DataFrame:
+    """`section` names the bags, C and kernel of each line, and `panel` its problem and θs."""
+    keys = ["count", "C", "kernel", "number", "theta_pos", "theta_neg", "rank", "solver", "bag_size"]
+    rows = rows.assign(
+        count=rows["total"].fillna(rows["bags"]),
+        number=rows["problem"].map(PROBLEMS.index),
+        rank=rows["solver"].map(lambda name: (*SOLVERS, name).index(name)),
+    )
+    groups = rows.groupby(keys, dropna=False)
+    return pd.DataFrame([_names(group.iloc[0]) | _statistics(group) for _, group in groups])
+
+
+def _names(row: Any) -> dict[str, Any]:
+    count = f"{row['count']:.0f} {'bags' if pd.isna(row['total']) else 'instances'}"
+    thetas = (
+        "" if pd.isna(row["theta_pos"]) else f", θ₊ = {row['theta_pos']:.6g}, θ₋ = {row['theta_neg']:.6g}"
+    )
+    return {
+        "section": f"{count}, C = {row['C']:.12g}, {row['kernel']} kernel",
+        "panel": row["problem"] + thetas,
+        **{name: row[name] for name in ("solver", "bag_size", "quota_pos", "quota_neg")},
+    }
+
+
+def _statistics(group: pd.DataFrame) -> dict[str, Any]:
+    solved = group[group["status"] != "error"]
+    least, greatest = solved["excess"].to_numpy(float), solved["excess_max"].fillna(np.inf).to_numpy(float)
+    # A run that brought no proof took longer than it ran, by an unknown time.
+    seconds = np.sort(np.where(group["status"] == "optimal", group["seconds"], np.inf))
+    line = {
+        "cases": len(group),
+        "failed": len(group) - len(solved),
+        "unproved": int((~group["proved"]).sum()),
+        "excess": _mean(least),
+        "excess_max": _mean(greatest),
+        "excess_low": confidence(least)[0],
+        "excess_high": confidence(greatest)[1],
+        "optimal": (solved["proved"] & (solved["excess"] <= TIE)).sum() / len(group),
+        "optimal_max": (least <= TIE).sum() / len(group),
+        "seconds": solved["seconds"].median(),
+        "proofs": int(np.isfinite(seconds).sum()),
+        "proof_median": (seconds[(len(group) - 1) // 2] + seconds[len(group) // 2]) / 2,
+        "proof_fastest": seconds[0],
+        "proof_slowest": seconds[-1],
+        "longest": group["seconds"].max(),
+    }
+    for name in "bag_accuracy", "instance_accuracy":
+        line[name] = _mean(solved[name].dropna().to_numpy(float))
+    line["accuracy_low"], line["accuracy_high"] = confidence(solved["bag_accuracy"].dropna().to_numpy(float))
+    return line
+
+
+def _mean(values: np.ndarray) -> float:
+    return float(values.mean()) if len(values) else np.nan
+
+
+def confidence(values: np.ndarray) -> tuple[float, float]:
+    """A 95% interval for the mean, by a seeded bootstrap: excess is far from normal, being mostly 0."""
+    if len(values) < 2:
+        return np.nan, np.nan
+    if np.isinf(values).any():
+        return np.nan, np.inf
+    rng = np.random.default_rng(0)
+    batch = 50  # keeps the memory small
+    means = [rng.choice(values, (batch, len(values))).mean(axis=1) for _ in range(_RESAMPLES // batch)]
+    low, high = np.quantile(means, [0.025, 0.975])
+    return float(low), float(high)
