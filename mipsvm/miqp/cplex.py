@@ -1,0 +1,104 @@
+"""CPLEX, through its Python API."""
+
+from typing import Any
+
+import numpy as np
+
+from mipsvm.errors import SolverError
+from mipsvm.miqp.backend import Backend
+from mipsvm.miqp.search import TOLERANCE, Ending, LicenceError, Search
+
+_ENDINGS: dict[int, Ending] = {
+    101: "finished",  # CPXMIP_OPTIMAL
+    102: "finished",  # CPXMIP_OPTIMAL_TOL
+    103: "infeasible",  # CPXMIP_INFEASIBLE
+    107: "stopped",  # CPXMIP_TIME_LIM_FEAS
+    108: "stopped",  # CPXMIP_TIME_LIM_INFEAS
+    113: "stopped",  # CPXMIP_ABORT_FEAS
+    114: "stopped",  # CPXMIP_ABORT_INFEAS
+    115: "finished",  # CPXMIP_OPTIMAL_INFEAS: the point misses a tolerance, and we refit it anyway
+    119: "infeasible",  # CPXMIP_INForUNBD
+}
+_SENSES = {"<": "L", ">": "G", "=": "E"}
+
+
+def optimize(search: Search) -> Ending:
+    import cplex
+    from cplex.exceptions import CplexSolverError, error_codes
+
+    try:
+        with cplex.Cplex() as model:
+            for stream in "log", "results", "warning", "error":
+                getattr(model, f"set_{stream}_stream")(None)
+            return _optimize(model, search)
+    except CplexSolverError as error:
+        if error.args[2] != error_codes.CPXERR_RESTRICTED_VERSION:
+            raise SolverError(f"cplex failed: {' '.join(str(error).split())}") from None
+        rows, columns = search.program.matrix.shape
+        raise LicenceError(
+            f"cplex's licence refuses the model (it has {columns} variables and {rows} rows, "
+            "and the free build takes 1,000 of each): use the solver exact or scip"
+        ) from None
+
+
+def _optimize(model: Any, search: Search) -> Ending:
+    from cplex import Aborter
+    from cplex.callbacks import MIPInfoCallback
+
+    _load(model, search)
+    settings, tolerances = model.parameters, model.parameters.mip.tolerances
+    settings.timelimit.set(search.seconds)
+    settings.threads.set(search.options.workers)
+    settings.randomseed.set(search.seed)
+    tolerances.mipgap.set(search.gap)
+    tolerances.absmipgap.set(0)
+
+    class Listener(MIPInfoCallback):
+        incumbent = None
+
+        def __call__(self) -> None:
+            search.prove(self.get_best_objective_value(), self.get_num_nodes())
+            if self.has_incumbent() and self.incumbent != self.get_incumbent_objective_value():
+                self.incumbent = self.get_incumbent_objective_value()
+                search.offer(self.get_incumbent_values())
+
+    if search.tight:
+        tolerances.integrality.set(TOLERANCE)
+        settings.simplex.tolerances.feasibility.set(TOLERANCE)
+        settings.simplex.tolerances.optimality.set(TOLERANCE)
+        model.register_callback(Listener)
+    with Aborter() as aborter:
+        model.use_aborter(aborter)
+        search.run(model.solve, aborter.abort)
+    solution = model.solution
+    if solution.is_primal_feasible():
+        search.offer(solution.get_values())
+    ending = _ENDINGS.get(solution.get_status(), "failed")
+    if ending in ("finished", "stopped"):
+        search.prove(solution.MIP.get_best_objective(), solution.progress.get_num_nodes_processed())
+    return ending
+
+
+def _load(model: Any, search: Search) -> None:
+    program = search.program
+    binary = program.integer & (program.lower >= 0) & (program.upper <= 1)
+    model.variables.add(
+        obj=program.cost.tolist(),
+        lb=program.lower.tolist(),
+        ub=program.upper.tolist(),
+        types="".join(np.where(binary, "B", np.where(program.integer, "I", "C"))),
+    )
+    model.objective.set_quadratic(program.curvature.tolist())
+    for row in program.rows(search.indicators):
+        activity, sense = [row.columns, row.values], _SENSES[row.sense]
+        if row.switch:
+            model.indicator_constraints.add(activity, sense, row.side, row.switch[0], 1 - row.switch[1])
+        else:
+            model.linear_constraints.add([activity], sense, [row.side])
+    if search.start is not None:
+        start = [list(range(len(search.start))), search.start.tolist()]
+        model.MIP_starts.add(start, model.MIP_starts.effort_level.solve_fixed)
+
+
+BACKEND = Backend("cplex", "cplex", 'pip install ".[cplex]"', optimize)
+prepare, solve = BACKEND.prepare, BACKEND.solve

@@ -1,0 +1,55 @@
+"""The literal model as an LP or MPS file.
+
+Variables and rows are named by position, so nothing that the user wrote enters the file.
+"""
+
+import os
+import shutil
+import tempfile
+import warnings
+from pathlib import Path
+from typing import IO
+
+from mipsvm.errors import InputError
+from mipsvm.miqp.formulation import Formulation
+from mipsvm.miqp.pyomo_form import build
+from mipsvm.problem import Problem
+
+_COMMENT_MARKS = {"lp": "\\", "mps": "*"}
+# Some readers of MPS refuse an OBJSENSE section, and all of them minimise by default.
+_WRITER_OPTIONS = {"lp": {}, "mps": {"skip_objective_sense": True}}
+
+
+def write_model(problem: Problem, file: IO[str], format: str, upper_bound: float | None = None) -> None:
+    """Write the model of `pyomo_model` to an open text file, in the format "lp" or "mps"."""
+    if format not in _COMMENT_MARKS:
+        raise InputError(f"format (--format) must be lp or mps, not {format!r}")
+    form = Formulation(problem, upper_bound)
+    if not form.trustworthy:
+        warnings.warn(
+            f"this model is badly scaled (M reaches {form.big_m.max():.3g}), so a solver may call a wrong "
+            "value optimal: consider upper_bound (--upper-bound) or standardize (--standardize)",
+            stacklevel=2,
+        )
+    options = {"symbolic_solver_labels": True, **_WRITER_OPTIONS[format]}
+    # Pyomo's writers take only a path.
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder, f"model.{format}")
+        build(form).write(os.fspath(draft), io_options=options)
+        file.writelines(f"{_COMMENT_MARKS[format]} {line}\n" for line in _header(form))
+        with draft.open() as body:
+            shutil.copyfileobj(body, file)
+
+
+def _header(form: Formulation) -> list[str]:
+    problem = form.problem
+    phi = "x" if form.w_is_coef else "a row of a factor of the Gram matrix"
+    if form.w_is_coef and problem.scaling:
+        phi = "the standardized x"
+    z = "selects instance i as a witness" if problem.ignores_rest else "is 1 if instance i is labelled +1"
+    return [
+        f"{problem.name} with C = {problem.C:g} and the {problem.kernel.name} kernel, written by mipsvm.",
+        "Instances and bags count from 0, in the order of the data.",
+        f"The score is f = <w, phi - mean(phi)> + b, where phi is {phi}.",
+        f"z(i) {z}. M holds for optima up to {form.upper_bound:.10g}.",
+    ]

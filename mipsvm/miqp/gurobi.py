@@ -1,0 +1,87 @@
+"""Gurobi, through gurobipy."""
+
+from typing import Any
+
+import numpy as np
+
+from mipsvm.errors import SolverError
+from mipsvm.miqp.backend import Backend
+from mipsvm.miqp.search import TOLERANCE, Ending, LicenceError, Search
+
+
+def optimize(search: Search) -> Ending:
+    import gurobipy as gp
+
+    try:
+        with gp.Env(params={"OutputFlag": 0}) as env, gp.Model(env=env) as model:
+            return _optimize(model, search)
+    except gp.GurobiError as error:
+        reason = " ".join(str(error).split())
+        if error.errno == gp.GRB.Error.SIZE_LIMIT_EXCEEDED:
+            reason = f"it has {len(search.program.cost)} variables, and the free build takes 200"
+        elif error.errno != gp.GRB.Error.NO_LICENSE:
+            raise SolverError(f"gurobi failed: {reason}") from None
+        raise LicenceError(
+            f"gurobi's licence refuses the model ({reason}): use the solver exact or scip"
+        ) from None
+
+
+def _optimize(model: Any, search: Search) -> Ending:
+    from gurobipy import GRB
+
+    x = _load(model, search)
+    settings = model.Params
+    settings.TimeLimit, settings.MIPGap, settings.MIPGapAbs = search.seconds, search.gap, 0
+    settings.Threads, settings.Seed = search.options.workers, search.seed
+    if search.tight:
+        settings.IntFeasTol = settings.FeasibilityTol = settings.OptimalityTol = TOLERANCE
+
+    def callback(_: object, where: int) -> None:
+        if where == GRB.Callback.MIPSOL:
+            search.offer(model.cbGetSolution(x))
+        elif where == GRB.Callback.MIP:
+            search.prove(model.cbGet(GRB.Callback.MIP_OBJBND), model.cbGet(GRB.Callback.MIP_NODCNT))
+
+    search.run(lambda: model.optimize(callback if search.tight else None), model.terminate)
+    if model.SolCount:
+        search.offer(model.getAttr("X", x))
+    if model.IsMIP:
+        search.prove(getattr(model, "ObjBound", 0.0), model.NodeCount)
+    elif model.Status == GRB.OPTIMAL:
+        search.prove(model.ObjVal, 0)
+    if model.Status == GRB.INTERRUPTED and not search.monitor.stopped:
+        search.monitor.interrupted = True  # Gurobi took the Ctrl-C for itself
+    endings: dict[int, Ending] = {
+        GRB.OPTIMAL: "finished",
+        GRB.TIME_LIMIT: "stopped",
+        GRB.INTERRUPTED: "stopped",
+        GRB.INFEASIBLE: "infeasible",
+        GRB.INF_OR_UNBD: "infeasible",
+    }
+    return endings.get(model.Status, "failed")
+
+
+def _load(model: Any, search: Search) -> list[Any]:
+    from gurobipy import LinExpr
+    from scipy import sparse
+
+    program = search.program
+    binary = program.integer & (program.lower >= 0) & (program.upper <= 1)
+    kinds = np.where(binary, "B", np.where(program.integer, "I", "C"))
+    columns = model.addMVar(len(kinds), program.lower, program.upper, vtype=kinds)
+    squares = sparse.diags_array(program.curvature / 2, format="csr")
+    model.setMObjective(squares, program.cost, 0.0, columns, columns, columns)
+    if search.start is not None:
+        columns.Start = search.start
+    x = columns.tolist()
+    for row in program.rows(search.indicators):
+        activity = LinExpr(row.values, [x[column] for column in row.columns])
+        if row.switch:
+            model.addGenConstrIndicator(x[row.switch[0]], row.switch[1], activity, row.sense, row.side)
+        else:
+            model.addLConstr(activity, row.sense, row.side)
+    return x
+
+
+BACKEND = Backend("gurobi", "gurobipy", 'pip install ".[gurobi]"', optimize)
+prepare, solve = BACKEND.prepare, BACKEND.solve

@@ -1,0 +1,110 @@
+"""SCIP, through PySCIPOpt. Its search uses one thread."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from mipsvm.miqp.backend import Backend
+from mipsvm.miqp.program import SCALED_OBJECTIVE
+from mipsvm.miqp.search import TOLERANCE, Ending, Search
+
+_ENDINGS: dict[str, Ending] = {
+    "optimal": "finished",
+    "gaplimit": "finished",
+    "timelimit": "stopped",
+    "userinterrupt": "stopped",
+    "infeasible": "infeasible",
+    "inforunbd": "infeasible",
+}
+_SENSES = {"<": operator.le, ">": operator.ge, "=": operator.eq}
+# The relaxation is too weak to repay many cuts or strong branching, and NLPs serve only heuristics.
+_TUNING = {
+    "separating/maxrounds": 1,
+    "separating/maxroundsroot": 5,
+    "separating/aggregation/freq": -1,
+    "branching/pscost/priority": 100_000,
+    "nlp/disable": True,
+}
+
+
+def optimize(search: Search) -> Ending:
+    from pyscipopt import SCIP_EVENTTYPE, Model
+
+    model = Model()
+    model.hideOutput()
+    variables = _load(model, search)
+    model.setParams(
+        {
+            "limits/time": search.seconds,
+            "limits/gap": search.gap,
+            "randomization/randomseedshift": search.seed,
+            "misc/catchctrlc": False,
+            "lp/threads": 1,
+            **_TUNING,
+        }
+    )
+    if search.tight:
+        model.setParam("numerics/feastol", TOLERANCE)
+
+    def on_solution(*_: object) -> None:
+        best = model.getBestSol()
+        search.offer([best[variable] for variable in variables])
+
+    def on_bound(*_: object) -> None:
+        search.prove(model.getDualbound(), model.getNTotalNodes())
+
+    model.attachEventHandlerCallback(on_solution, [SCIP_EVENTTYPE.BESTSOLFOUND], "solution")
+    model.attachEventHandlerCallback(on_bound, [SCIP_EVENTTYPE.DUALBOUNDIMPROVED], "bound")
+    failures = []
+
+    def call() -> None:
+        try:
+            model.optimizeNogil()
+        except Exception as error:  # PySCIPOpt has no class for "error in LP solver"
+            failures.append(error)
+
+    search.run(call, model.interruptSolve)
+    if failures:
+        return "failed"
+    if model.getNSols():
+        on_solution()
+    on_bound()
+    return _ENDINGS.get(model.getStatus(), "failed")
+
+
+def _load(model: Any, search: Search) -> list[Any]:
+    from pyscipopt import quicksum
+
+    program = search.program
+    binary = program.integer & (program.lower >= 0) & (program.upper <= 1)
+    kinds = np.where(binary, "B", np.where(program.integer, "I", "C")).tolist()
+    columns = zip(kinds, program.lower, program.upper, program.cost, strict=True)
+    x = [model.addVar(vtype=kind, lb=lower, ub=upper, obj=cost) for kind, lower, upper, cost in columns]
+    for row in program.rows(search.indicators):
+        activity = quicksum(value * x[column] for column, value in zip(row.columns, row.values, strict=True))
+        constraint = _SENSES[row.sense](activity, row.side)
+        if row.switch:
+            model.addConsIndicator(constraint, x[row.switch[0]], activeone=bool(row.switch[1]))
+        else:
+            model.addCons(constraint)
+
+    # SCIP's objective is linear, so each square has a variable above it.
+    squared = np.flatnonzero(program.curvature)
+    squares = [model.addVar(obj=1) for _ in squared]
+    # Tangents cannot meet a tight tolerance on the squares. So scaled, they leak 3e-7 of the objective.
+    scale = max(len(squared), 30) * TOLERANCE / (3e-7 * SCALED_OBJECTIVE) if search.tight else 1.0
+    for column, square in zip(squared, squares, strict=True):
+        model.addCons(scale * program.curvature[column] / 2 * x[column] ** 2 <= scale * square)
+    if search.start is not None:
+        # SCIP works out the slack variables that indicator constraints bring.
+        start = model.createPartialSol() if search.indicators else model.createSol()
+        values = np.r_[search.start, (program.curvature * search.start**2 / 2)[squared]]
+        for variable, value in zip(x + squares, values, strict=True):
+            start[variable] = value
+        model.addSol(start)
+    return x
+
+
+BACKEND = Backend("scip", "pyscipopt", "pip install .", optimize)
+prepare, solve = BACKEND.prepare, BACKEND.solve
