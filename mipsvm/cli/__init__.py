@@ -29,6 +29,7 @@ _COMMANDS = {
     "fit": "train a model and save it",
     "predict": "label new bags or their instances with a saved model",
     "evaluate": "cross-validate by bag, or score a saved model",
+    "export": "write the literal model as an LP or MPS file",
 }
 # These run no compiled code, so they are spared the import of numba.
 _NEVER_COMPILE = {"info", "generate", "predict"}

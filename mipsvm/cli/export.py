@@ -1,0 +1,45 @@
+"""`mipsvm export`: the literal model as an LP or MPS file."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from mipsvm.cli import flags
+from mipsvm.errors import InputError
+
+_FORMATS = ("lp", "mps")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_data_flags(parser)
+    flags.add_problem_flags(parser)
+    group = parser.add_argument_group("model")
+    group.add_argument(
+        "--out",
+        metavar="FILE",
+        type=flags.output_file,
+        help="a name ending in .lp or .mps (default: standard output)",
+    )
+    group.add_argument("--format", type=str.lower, choices=_FORMATS, help="(default: by --out, else lp)")
+    group.add_argument(
+        "--upper-bound",
+        metavar="U",
+        type=flags.number,
+        help="a value that the optimum does not exceed, for a smaller M (default: the cost of w = 0, b = 0)",
+    )
+    group.add_argument("--seed", metavar="N", type=flags.whole, default=0, help="for --bags (default: 0)")
+
+
+def run(args: argparse.Namespace) -> None:
+    from mipsvm.io.atomic import atomic_write
+    from mipsvm.miqp import write_model
+
+    format = args.format or (Path(args.out).suffix[1:].lower() if args.out else "lp")
+    if format not in _FORMATS:
+        raise InputError(f"cannot tell the format of {args.out}: end it in .lp or .mps, or give --format")
+    problem = flags.load_problem(args)
+    if args.out is None:
+        write_model(problem, sys.stdout, format, args.upper_bound)
+        return
+    with atomic_write(args.out) as file:
+        write_model(problem, file, format, args.upper_bound)
