@@ -216,7 +216,8 @@ def _add(
 
 def data_arguments(args: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments of `read_bags`."""
-    inputs = [path for name in ("data", "labels") if os.path.isfile(path := getattr(args, name, None) or "")]
+    names = "data", "labels", "model"
+    inputs = [path for name in names if os.path.isfile(path := getattr(args, name, None) or "")]
     for path in getattr(args, "out", None), getattr(args, "plot", None):
         if path and os.path.isfile(path) and any(os.path.samefile(path, source) for source in inputs):
             raise InputError(f"{path} is also an input, and writing the result there would destroy it")
