@@ -58,7 +58,8 @@ class Backend:
             search = Search(
                 form, forms.compile_model(model), options, monitor, start=best, typical=best.objective
             )
-            self.run(search)
+            if not monitor.stopped:
+                self.run(search)
             assert search.best is not None
             best, bound, nodes = search.best, max(bound, search.bound), nodes + search.nodes
             proved = best.objective - bound <= max(options.gap, SMALLEST_GAP) * best.objective
@@ -69,9 +70,12 @@ class Backend:
 
     def run(self, search: Search) -> Ending:
         """Run the solver, and score what it leaves."""
-        if search.monitor.stopped:
-            return "stopped"
+        monitor = search.monitor
         ending = "infeasible" if search.scaled.is_infeasible else self.optimize(search)
+        if ending == "interrupted" and not monitor.stopped:
+            monitor.interrupted = True  # Gurobi and CPLEX take Ctrl-C for themselves
+        elif ending == "time_limit":
+            monitor.time_limit = min(monitor.time_limit, monitor.seconds)  # the solver's clock may be ahead
         if ending in ("infeasible", "failed"):
             search.retract()
         search.settle()

@@ -12,10 +12,10 @@ _ENDINGS: dict[int, Ending] = {
     101: "finished",  # CPXMIP_OPTIMAL
     102: "finished",  # CPXMIP_OPTIMAL_TOL
     103: "infeasible",  # CPXMIP_INFEASIBLE
-    107: "stopped",  # CPXMIP_TIME_LIM_FEAS
-    108: "stopped",  # CPXMIP_TIME_LIM_INFEAS
-    113: "stopped",  # CPXMIP_ABORT_FEAS
-    114: "stopped",  # CPXMIP_ABORT_INFEAS
+    107: "time_limit",  # CPXMIP_TIME_LIM_FEAS
+    108: "time_limit",  # CPXMIP_TIME_LIM_INFEAS
+    113: "interrupted",  # CPXMIP_ABORT_FEAS
+    114: "interrupted",  # CPXMIP_ABORT_INFEAS
     115: "finished",  # CPXMIP_OPTIMAL_INFEAS: the point misses a tolerance, and we refit it anyway
     119: "infeasible",  # CPXMIP_INForUNBD
 }
@@ -74,7 +74,7 @@ def _optimize(model: Any, search: Search) -> Ending:
     if solution.is_primal_feasible():
         search.offer(solution.get_values())
     ending = _ENDINGS.get(solution.get_status(), "failed")
-    if ending in ("finished", "stopped"):
+    if ending not in ("infeasible", "failed"):
         search.prove(solution.MIP.get_best_objective(), solution.progress.get_num_nodes_processed())
     return ending
 

@@ -51,11 +51,12 @@ def solve_model(
     if search.best is None:
         reasons = {
             "infeasible": "its rows contradict one another, or its M is too small",
-            "stopped": "it was interrupted" if monitor.interrupted else "the time limit came first",
+            "interrupted": "it was interrupted",
+            "time_limit": "the time limit came first",
             "failed": "it ran into numerical trouble",
             "finished": "the solver's labels break the problem's quotas, so keep the θ rows",
         }
-        raise SolverError(f"{solver} found no solution of the model: {reasons[ending]}")
+        raise SolverError(f"{solver} found no solution of the model: {reasons[monitor.stopped or ending]}")
     program.load(search.best_point)
     answer = Answer(search.best, search.bound, monitor.stopped, search.nodes)
     return conclude(form.problem, solver, answer, options, monitor)

@@ -4,7 +4,6 @@ Variables and rows are named by position, so nothing that the user wrote enters 
 """
 
 import os
-import shutil
 import tempfile
 import warnings
 from pathlib import Path
@@ -38,7 +37,8 @@ def write_model(problem: Problem, file: IO[str], format: str, upper_bound: float
         build(form).write(os.fspath(draft), io_options=options)
         file.writelines(f"{_COMMENT_MARKS[format]} {line}\n" for line in _header(form))
         with draft.open() as body:
-            shutil.copyfileobj(body, file)
+            # SCIP cannot read a square as Pyomo writes it.
+            file.writelines(line.replace(" ^ 2", "^2") for line in body)
 
 
 def _header(form: Formulation) -> list[str]:

@@ -49,12 +49,10 @@ def _optimize(model: Any, search: Search) -> Ending:
         search.prove(getattr(model, "ObjBound", 0.0), model.NodeCount)
     elif model.Status == GRB.OPTIMAL:
         search.prove(model.ObjVal, 0)
-    if model.Status == GRB.INTERRUPTED and not search.monitor.stopped:
-        search.monitor.interrupted = True  # Gurobi took the Ctrl-C for itself
     endings: dict[int, Ending] = {
         GRB.OPTIMAL: "finished",
-        GRB.TIME_LIMIT: "stopped",
-        GRB.INTERRUPTED: "stopped",
+        GRB.TIME_LIMIT: "time_limit",
+        GRB.INTERRUPTED: "interrupted",
         GRB.INFEASIBLE: "infeasible",
         GRB.INF_OR_UNBD: "infeasible",
     }

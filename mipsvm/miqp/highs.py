@@ -40,7 +40,7 @@ def optimize(search: Search) -> Ending:
         closed = search.best and search.claimed_bound >= search.best.objective * (1 - search.options.gap)
         if closed or (status == Status.kOptimal and not added):
             return "finished"
-    return "stopped"
+    return "interrupted" if search.monitor.interrupted else "time_limit"
 
 
 class _Approximation:

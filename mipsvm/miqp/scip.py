@@ -12,8 +12,8 @@ from mipsvm.miqp.search import TOLERANCE, Ending, Search
 _ENDINGS: dict[str, Ending] = {
     "optimal": "finished",
     "gaplimit": "finished",
-    "timelimit": "stopped",
-    "userinterrupt": "stopped",
+    "timelimit": "time_limit",
+    "userinterrupt": "interrupted",
     "infeasible": "infeasible",
     "inforunbd": "infeasible",
 }

@@ -1,6 +1,5 @@
 """One run of a general solver: its settings, its clock, and what we believe of its reports."""
 
-import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Literal
@@ -16,7 +15,7 @@ from mipsvm.options import Options
 from mipsvm.qp import refit
 
 # How a solver says that it ended. "failed" means numerical trouble, after which its bound is void.
-Ending = Literal["finished", "stopped", "infeasible", "failed"]
+Ending = Literal["finished", "time_limit", "interrupted", "infeasible", "failed"]
 
 # The least integrality and feasibility tolerance that all four solvers accept.
 TOLERANCE = 1e-9
@@ -88,8 +87,10 @@ class Search:
         """The part of the solver's bound that is proven."""
         if not self.form.trustworthy:
             return 0.0
-        # M was made for optima up to U, and may cut off any that lie above.
-        return min(self.claimed_bound, math.inf if self.form.has_own_m else self.form.upper_bound)
+        if self.start is not None or self.form.has_own_m:
+            return self.claimed_bound
+        # M was made for optima up to the user's U, and may cut off any that lie above.
+        return min(self.claimed_bound, self.form.upper_bound)
 
     def offer(self, values: object) -> None:
         self._offered.append(np.array(values, dtype=float)[: len(self.program.cost)])
