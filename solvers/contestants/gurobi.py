@@ -1,0 +1,8 @@
+"""Gurobi on the literal big-M model."""
+
+from functools import partial
+
+from mipsvm.miqp.gurobi import BACKEND
+from solvers.peer import enter_peer
+
+enter = partial(enter_peer, BACKEND)
