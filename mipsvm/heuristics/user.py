@@ -145,5 +145,8 @@ def _describe(error: BaseException) -> str:
         if not frame.filename.startswith((ours, "<frozen")) and "importlib" not in frame.filename
     ]
     own = [frame for frame in frames if frame.filename == frames[0].filename]
-    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    place = ""
+    if own:  # code that was sent to a worker has lost the name of its file
+        where = own[-1].name if own[-1].filename.startswith("<") else Path(own[-1].filename).name
+        place = f" ({where}, line {own[-1].lineno})"
     return " ".join(f"{type(error).__name__}: {error}{place}".split())

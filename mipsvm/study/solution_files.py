@@ -6,12 +6,12 @@ import math
 import os
 import re
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mipsvm.errors import InputError
+from mipsvm.io.source import Source
 from mipsvm.io.spreadsheet import unguard
 from mipsvm.labels import encode_labels, spelling
 from mipsvm.objective import Solution
@@ -22,13 +22,10 @@ _LABEL_COLUMNS = ("instance_label", "instance_labels", "prediction", "labels", "
 
 
 def read_solution(path: str | os.PathLike[str], problem: Problem) -> Solution:
-    try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(error.strerror) from None
-    except UnicodeDecodeError:
-        raise InputError("expected JSON or CSV, saved as UTF-8") from None
-    is_json = text.lstrip().startswith(("{", "[")) or Path(path).suffix.lower() == ".json"
+    source = Source(path)
+    with source.text() as file:
+        text = file.read()
+    is_json = text.lstrip().startswith(("{", "[")) or source.suffix == ".json"
     record = _parse_json(text) if is_json else _parse_table(text, problem.bags.n_instances)
     _warn_of_other_settings(record.get("settings"), problem, path)
     _require_same_order(record.get("bag"), problem)

@@ -65,13 +65,12 @@ def write_results(folder: Path, store: Store) -> None:
 
 
 def read_results(folder: Path) -> pd.DataFrame:
-    """results.csv, with all digits, and with text as it was before it was made safe for spreadsheets."""
+    """results.csv, with text as it was before it was made safe for spreadsheets."""
     frame = pd.read_csv(
         folder / RESULTS,
         dtype=dict.fromkeys(_TEXT, str),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
     )
     for column in "solver", "error":
         frame[column] = frame[column].map(unguard, na_action="ignore")

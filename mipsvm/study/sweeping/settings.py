@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mipsvm.errors import InputError
+from mipsvm.io.layout import ReadOptions
 from mipsvm.options import (
     KERNELS,
     PROBLEMS,
@@ -65,10 +66,7 @@ FIXED: Settings = MODEL | {
 SOLVING: Settings = {name: getattr(Options, name) for name in ("time_limit", "gap", "modeler", "update")}
 # Where the bags come from. A file may move: `sources.open_source` compares what it holds.
 SOURCE: Settings = {"data": None, "table": None}
-READING = (
-    *("bag_column", "label_column", "instance_label_column", "ignore"),
-    *("positive", "labels", "bag_rule", "sheet"),
-)
+READING = tuple(vars(ReadOptions()))
 DEFAULTS = AXES | {"repeats": Grid.repeats} | FIXED | SOLVING | SOURCE | dict.fromkeys(READING)
 RUNNING = ("out", "workers", "scheduler")
 

@@ -1,0 +1,18 @@
+import sys
+
+import pytest
+
+from mipsvm.cli import main
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Run `mipsvm` in an empty folder, and return its exit code, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run(line, *more):
+        code = main([*line.split(), *map(str, more)])
+        return code, *capsys.readouterr()
+
+    return run
