@@ -50,6 +50,8 @@ def is_missing(cell: Any) -> bool:
 def decimal_mark(cells: Iterable[Any]) -> str | None:
     """The mark that more of these cells need in order to be numbers; None if none of them tells."""
     marked = [cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)]
+    if not any("," in cell for cell in marked):
+        return "." if any(math.isnan(to_number(cell, ",")) for cell in marked) else None
     points, commas = (sum(math.isnan(to_number(cell, other)) for cell in marked) for other in ",.")
     if points == commas:
         return None
@@ -78,8 +80,9 @@ def own_values(cells: np.ndarray) -> tuple[list[Any], np.ndarray]:
     """
     codes, distinct = pd.factorize(cells)
     values = [_tidy(value) for value in distinct.tolist()]
-    whole = {value: _whole(value) for value in values if value != ""}
-    if None not in whole.values() and len(set(whole.values())) == len(whole):
+    plain = all(value == "" or _whole(value) is not None for value in values)
+    whole = {value: _whole(value) for value in values if value != ""} if plain else {}
+    if plain and len(set(whole.values())) == len(whole):
         values = [whole.get(value, "") for value in values]
     elif len(set(map(type, values))) > 1:  # a sheet may hold the same id as a number and as text
         values = [str(value) for value in values]
@@ -88,6 +91,8 @@ def own_values(cells: np.ndarray) -> tuple[list[Any], np.ndarray]:
 
 
 def _tidy(value: Any) -> Any:
+    if isinstance(value, str) and value.isascii():
+        return value.rstrip("\0").strip()
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     if isinstance(value, np.generic):
@@ -97,7 +102,7 @@ def _tidy(value: Any) -> Any:
     if isinstance(value, int | float):
         return value
     # What looks the same is the same id.
-    return unicodedata.normalize("NFC", str(value).replace("\xa0", " ").rstrip("\0").strip())
+    return unicodedata.normalize("NFC", str(value).replace("\xa0", " ").strip())
 
 
 def _whole(value: Any) -> int | None:

@@ -1,12 +1,16 @@
 """CSV, TSV and their kin. We find the separator and the header; pandas reads the rest."""
 
 import csv
+import io
 import re
 import warnings
 from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 
+import numpy as np
 import pandas as pd
 
 from mipsvm.errors import InputError
@@ -14,11 +18,13 @@ from mipsvm.io.cells import is_empty
 from mipsvm.io.header import COMMENT_MARKS, Header, extent, find_header
 from mipsvm.io.source import Source
 from mipsvm.io.table import FrameTable
+from mipsvm.options import available_cores
 
 MAX_COLUMNS = 200_000
 # On a tie the first wins: commas also occur within numbers, and the others hardly do.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-_CHUNK_CELLS, _FEWEST_CHUNK_ROWS = 2**20, 256
+_PIECE, _PIECE_PER_COLUMN = 2**23, 2**11  # bytes
+_MOST_THREADS = 4
 
 
 class DelimitedTable(FrameTable):
@@ -39,37 +45,58 @@ class DelimitedTable(FrameTable):
         usual = Counter(filter(None, map(extent, data))).most_common(1)[0][0]
         names = header.names and _fit_header(header.names, data, usual)
         self.width = len(names) if names else usual
+        # Spare columns, which must stay empty, take the separators that end some files' lines.
+        self._padded_width = max(self.width, 0, *(len(row) for row in data if extent(row) <= self.width))
+        self._spaced = any(self.separator + " " in line for line in source.head)  # it slows pandas down
         top = pd.DataFrame([(row + [""] * self.width)[: self.width] for row in data], dtype=object)
         super().__init__(f"text table, separated by {_SEPARATORS[self.separator]}", names, top)
+        self.likely_rows = int(1.2 * source.size / max(np.median(list(map(len, source.head))), self.width))
         if header.skipped:
             self.notes.append(f"lines above the data that were skipped: {header.skipped}")
 
     def chunks(self, text: list[int], decimal: str | None) -> Iterator[pd.DataFrame]:
-        with self.source.text() as file, warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.ParserWarning)
-            deque(islice(file, self._skipped_lines), maxlen=0)
+        """pandas reads a whole file on all cores too, but then holds it in memory three times over."""
+        parse, start = partial(self._parse, text=text, decimal=decimal or "."), 0
+        with warnings.catch_warnings(), self.source.decoding():
+            # Of a piece whose first row is too long, pandas drops the surplus with only a warning.
+            warnings.simplefilter("error", pd.errors.ParserWarning)
             try:
-                for chunk in pd.read_csv(
-                    file,
-                    sep=r"\s+" if self.separator == " " else self.separator,
-                    header=None,
-                    # One spare column: on the first row of a chunk, pandas drops surplus values in silence.
-                    names=range(self.width + 1),
-                    index_col=False,
-                    dtype=dict.fromkeys(text, object),
-                    decimal=decimal or ".",
-                    keep_default_na=False,
-                    na_values=[""],
-                    skipinitialspace=True,
-                    skip_blank_lines=False,
-                    low_memory=False,
-                    chunksize=max(_FEWEST_CHUNK_ROWS, _CHUNK_CELLS // self.width),
-                ):
-                    for row in chunk[self.width].dropna().index[:1]:
-                        raise self._misfit(*self._record(row))
+                for chunk in _map_ahead(parse, self._pieces()):
+                    chunk.index, start = pd.RangeIndex(start, start + len(chunk)), start + len(chunk)
+                    for spare in range(self.width, self._padded_width):
+                        for row in chunk[spare].dropna().index[:1]:
+                            raise self._misfit(*self._record(row))
                     yield chunk
-            except pd.errors.ParserError as error:
+            except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
                 raise self._explain(error) from None
+
+    def _pieces(self) -> Iterator[bytes]:
+        """The data as UTF-8, in pieces of whole rows. A line end between quotation marks ends no row."""
+        skip = self._skipped_lines
+        with self.source.utf8() as file:
+            while start := file.read(max(_PIECE, _PIECE_PER_COLUMN * self.width)):
+                parts = [re.split(rb"\r\n?|\n", start, maxsplit=skip)[-1] if skip else start, file.readline()]
+                marks, skip = sum(part.count(b'"') for part in parts if b'"' in part), 0
+                while marks % 2 and (line := file.readline()):
+                    parts.append(line)
+                    marks += line.count(b'"')
+                yield b"".join(parts)
+
+    def _parse(self, piece: bytes, text: list[int], decimal: str) -> pd.DataFrame:
+        return pd.read_csv(
+            io.BytesIO(piece),
+            sep=r"\s+" if self.separator == " " else self.separator,
+            header=None,
+            names=range(self._padded_width),
+            index_col=False,
+            dtype=dict.fromkeys(text, object),
+            decimal=decimal,
+            keep_default_na=False,
+            na_values=[""],
+            skipinitialspace=self._spaced,
+            skip_blank_lines=False,  # so that the rows are those of the csv module, which finds their lines
+            low_memory=False,
+        )
 
     def locate(self, row: int) -> str:
         return f"line {self._record(row)[0]}"
@@ -89,7 +116,7 @@ class DelimitedTable(FrameTable):
         """pandas counts rows in its own way, so find the line again."""
         line = self._skipped_lines + 1
         for line, cells in self._numbered_records():
-            if len(cells) > self.width + 1:
+            if len(cells) > self._padded_width:
                 return self._misfit(line, cells)
         if "EOF inside string" in str(error):
             return InputError(f"line {line}: a quotation mark is never closed")
@@ -104,6 +131,19 @@ class DelimitedTable(FrameTable):
         for end, cells in _records(lines, self.separator):
             yield self._skipped_lines + start, cells
             start = end + 1
+
+
+def _map_ahead(parse: Callable[[bytes], pd.DataFrame], pieces: Iterable[bytes]) -> Iterator[pd.DataFrame]:
+    """`map` on threads. Unlike the pool's own, it takes no more pieces than it can work on."""
+    threads = min(available_cores(), _MOST_THREADS)
+    pending: deque[Future[pd.DataFrame]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for piece in pieces:
+            pending.append(pool.submit(parse, piece))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -32,7 +32,9 @@ def find_header(rows: Sequence[Row], expected: Collection[str] = ()) -> Header:
     shape = _Shape([rows[place] for place in filled])
     first = next((place for place in filled[:_MOST_TITLE_ROWS] if shape.is_data(rows[place])), None)
     above = [place for place in filled[:_MOST_TITLE_ROWS] if first is None or place <= first]
-    header = _by_names(rows, above, shape, _SURE_NAMES | set(map(key, expected)))
+    header = _by_names(
+        rows, above, shape, _SURE_NAMES | {key(name) for name in expected if not is_number(name)}
+    )
     if header is None:
         header = _by_shape(rows, [place for place in above if place != first], shape)
     if header is None and first is not None and _counts_from_zero(rows[first]):

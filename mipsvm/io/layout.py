@@ -39,7 +39,7 @@ class ReadOptions:
     def column_names(self) -> list[str]:
         """The names that the user expects in the header."""
         given = [self.bag_column, self.label_column, self.instance_label_column, *self.ignored]
-        return [name for name in given if isinstance(name, str) and not name.isdecimal()]
+        return [name for name in given if isinstance(name, str)]
 
 
 @dataclass(frozen=True)

@@ -91,11 +91,12 @@ def _read(
         bags = Bags(
             features,
             labels,
-            ids.per_row(),
+            ids.codes,
             positive=options.positive,
             instance_labels=instance_labels,
             feature_names=names,
         )
+        bags.ids = np.fromiter(ids.values, object, len(bags))  # grouping by number spares a pass over the ids
     for caution in roles.cautions:
         warnings.warn(f"{_name(source)}: {caution} (--ignore silences this)", stacklevel=4)
     return Dataset(bags, _layout(table, roles, bags, options), tuple(table.notes))

@@ -34,6 +34,7 @@ class Source:
             raise InputError(
                 "there is no such file" if isinstance(error, FileNotFoundError) else error.strerror
             ) from None
+        self.size = self.path.stat().st_size
         self._unpack = next((way for magic, way in _COMPRESSIONS.items() if start.startswith(magic)), None)
         self.suffix = Path(
             self.path.stem if self.path.suffix in (".gz", ".bz2", ".xz") else self.path
@@ -54,19 +55,30 @@ class Source:
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
-        with self.binary() as file:
+        with self.binary() as file, self.decoding():
             try:
                 wrapper = io.TextIOWrapper(file, self.encoding)
             except LookupError:
                 raise InputError(f"encoding (--encoding) {self.encoding!r} is not a known one") from None
-            try:
-                with wrapper:
-                    yield wrapper
-            except UnicodeError:
-                raise InputError(
-                    f"the file is not {self.encoding.removesuffix('-sig').upper()} text: save it as UTF-8, "
-                    "or name its encoding, as in --encoding cp1252"
-                ) from None
+            with wrapper:
+                yield wrapper
+
+    @contextmanager
+    def utf8(self) -> Iterator[IO[bytes]]:
+        """The text as bytes of UTF-8, which is what pandas parses."""
+        is_utf8 = self.encoding.startswith("utf-8")
+        with self.binary() as file, self.decoding():
+            yield file if is_utf8 else io.BytesIO(file.read().decode(self.encoding).encode())
+
+    @contextmanager
+    def decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError:
+            raise InputError(
+                f"the file is not {self.encoding.removesuffix('-sig').upper()} text: save it as UTF-8, "
+                "or name its encoding, as in --encoding cp1252"
+            ) from None
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line, with its number from 1."""

@@ -79,6 +79,7 @@ class FrameTable(Table):
     def __init__(self, format: str, names: Sequence[str] | None, frame: pd.DataFrame) -> None:
         super().__init__(format, names, frame.shape[1])
         self.frame = frame.set_axis(range(frame.shape[1]), axis="columns")
+        self.likely_rows = 0  # room to reserve; what stays untouched costs no memory
         self._top = self.frame.head(min(SAMPLE_ROWS, 20 + 2**18 // max(1, frame.shape[1]))).to_numpy(object)
 
     def sample(self, column: int) -> list[Any]:
@@ -89,7 +90,7 @@ class FrameTable(Table):
 
     def read(self, text: list[int], numbers: list[int], empty: list[int], decimal: str | None) -> Cells:
         decimal = decimal or decimal_mark(self._top[:, numbers].flat[:_CELLS_TO_JUDGE_THE_DECIMAL_MARK])
-        parts, blocks = [], []
+        parts, count, matrix = [], 0, np.empty((self.likely_rows, len(numbers)))
         for chunk in map(_without_blank_rows, self.chunks(text, decimal)):
             for column in empty:
                 for row, cell in chunk[column].dropna().items():
@@ -97,12 +98,16 @@ class FrameTable(Table):
                         raise self.fault(
                             row, column, "a value in a column that has neither a name nor others"
                         )
-            blocks.append(self._numbers(chunk, numbers, decimal))
+            matrix = _placed(matrix, count, self._numbers(chunk, numbers, decimal))
+            count += len(chunk)
             parts.append([chunk.index.to_numpy(), *(chunk[column].to_numpy(copy=True) for column in text)])
-        if not sum(block.shape[0] for block in blocks):
+        if count == 0:
             raise InputError("there are no rows of data")
         rows, *columns = map(np.concatenate, zip(*parts, strict=True))
-        matrix = _join(blocks) if self.block is None else self.block[rows]
+        if self.block is None and not sparse.issparse(matrix):
+            matrix.resize((count, len(numbers)), refcheck=False)
+        if self.block is not None:
+            matrix = self.block if len(rows) == self.block.shape[0] else self.block[rows]
         return Cells(dict(zip(text, columns, strict=True)), matrix, rows)
 
     def _numbers(self, chunk: pd.DataFrame, columns: list[int], decimal: str | None) -> Matrix:
@@ -153,7 +158,7 @@ def first_not_finite(matrix: Matrix) -> tuple[int, int] | None:
 
 def _without_blank_rows(chunk: pd.DataFrame) -> pd.DataFrame:
     """Drop the rows that hold nothing, or only a comment."""
-    if chunk.shape[1] < 2:
+    if chunk.shape[1] < 2 or not chunk[1].hasnans:
         return chunk
     suspects = chunk[chunk[1].isna()]
     firsts = suspects[0][suspects.iloc[:, 2:].isna().all(axis="columns")]
@@ -161,14 +166,12 @@ def _without_blank_rows(chunk: pd.DataFrame) -> pd.DataFrame:
     return chunk.drop(index=blank) if blank else chunk
 
 
-def _join(blocks: list[Matrix]) -> Matrix:
-    """Stack the blocks and free each in turn, so that the data is never in memory twice."""
-    if sparse.issparse(blocks[0]):
-        return sparse.vstack(blocks, format="csr")
-    matrix = np.empty((sum(map(len, blocks)), blocks[0].shape[1]))
-    end = len(matrix)
-    while blocks:
-        block = blocks.pop()
-        matrix[end - len(block) : end] = block
-        end -= len(block)
+def _placed(matrix: np.ndarray, start: int, block: Matrix) -> Matrix:
+    """The matrix with the block from row `start`. It grows in place: the data is never in memory twice."""
+    if sparse.issparse(block):
+        return block  # a sparse frame comes whole
+    end = start + len(block)
+    if end > len(matrix):
+        matrix.resize((end, matrix.shape[1]), refcheck=False)
+    matrix[start:end] = block
     return matrix
