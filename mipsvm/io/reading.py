@@ -67,7 +67,9 @@ def _read(
     source: Any, options: ReadOptions, like: Layout | None, *, need_bags: bool, need_labels: bool
 ) -> Dataset:
     with _naming(source):
-        table = open_table(source, options, [*like.other_columns, *(like.features or ())[:9]] if like else ())
+        # The numbers that stand for columns without a header are no sign of one: any row may hold a 1.
+        known = [*like.other_columns, *like.features[:9]] if like and like.features else ()
+        table = open_table(source, options, known)
         roles = assign_roles(table, options, like, need_bags=need_bags, need_labels=need_labels)
         cells = table.read(list(roles.columns.values()), roles.features, roles.empty, options.decimal)
         cells = _without_totals(table, cells)
