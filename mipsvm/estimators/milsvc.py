@@ -1,18 +1,16 @@
 """The four problems as a scikit-learn classifier of bags."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from mipsvm.bags import Bags
 from mipsvm.errors import InputError
-from mipsvm.estimators import inputs
+from mipsvm.estimators import advice, inputs
 from mipsvm.estimators.rule import Rule
 from mipsvm.estimators.theta import estimate_thetas
 from mipsvm.monitor import Progress
@@ -21,6 +19,7 @@ from mipsvm.problem import Problem
 from mipsvm.result import Result
 from mipsvm.solving import solve
 
+_ROUNDING = 1e-12  # a smaller score is a tie: its sign would differ from machine to machine
 _PROBLEM_SETTINGS = ("problem", "C", "kernel", "gamma", "degree", "coef0", "slack", "standardize")
 _SOLVER_SETTINGS = ("solver", "time_limit", "gap", "threads", "seed", "modeler", "update")
 
@@ -126,7 +125,9 @@ class MILSVC(ClassifierMixin, BaseEstimator):
         self.result_: Any = results if place is None else results[0]
         if results[-1].status == "interrupted":
             raise KeyboardInterrupt
-        self._warn_of_poor_fit(bags, results)
+        advice.warn_if_stopped(results, self.time_limit)
+        scores = [rule.bag_scores(bags, r.scores) for rule, r in zip(self._rules, results, strict=True)]
+        advice.warn_if_useless(results, self._decide(self._combine(scores)).tolist())
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -135,7 +136,7 @@ class MILSVC(ClassifierMixin, BaseEstimator):
         return self._combine([rule.bag_scores(bags, rule.instance_scores(bags)) for rule in self._rules])
 
     def predict(self, X: Any) -> np.ndarray:
-        """(bags,) labels. A score of exactly 0 is not positive; of tied classes the first wins."""
+        """(bags,) labels. A score of 0 is not positive; of tied classes the first wins."""
         return self._decide(self.decision_function(X))
 
     def decision_function_instances(self, X: Any) -> list[np.ndarray]:
@@ -249,7 +250,8 @@ class MILSVC(ClassifierMixin, BaseEstimator):
         return bags
 
     def _combine(self, scores: list[np.ndarray]) -> np.ndarray:
-        return np.column_stack(scores) if self._positive_place is None else self._sign * scores[0]
+        combined = np.column_stack(scores) if self._positive_place is None else self._sign * scores[0]
+        return np.where(np.abs(combined) < _ROUNDING, 0.0, combined)
 
     def _decide(self, scores: np.ndarray) -> np.ndarray:
         if self._positive_place is None:
@@ -257,26 +259,3 @@ class MILSVC(ClassifierMixin, BaseEstimator):
         return self.classes_[
             np.where(self._sign * scores > 0, self._positive_place, 1 - self._positive_place)
         ]
-
-    def _warn_of_poor_fit(self, bags: Bags, results: list[Result]) -> None:
-        if any(result.status == "time_limit" for result in results):
-            faster = "alternating" if self.solver == "local-search" else "local-search"
-            other = "" if self.solver == "alternating" else f", use the solver {faster}"
-            warnings.warn(
-                f"{self.solver} stopped at the time limit of {self.time_limit:g} s, and a better model may "
-                f"exist: raise time_limit (--time-limit){other}, lower C, or standardize the features",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
-        scores = [
-            rule.bag_scores(bags, result.scores) for rule, result in zip(self._rules, results, strict=True)
-        ]
-        predicted = set(self._decide(self._combine(scores)).tolist())
-        if len(predicted) == 1:
-            also = "" if self._rules[0].kernel.is_linear else ", another gamma"
-            warnings.warn(
-                f"the model predicts {predicted.pop()!r} for every training bag: try a larger C{also}, "
-                "standardize (--standardize) or balanced class weights (--class-weight balanced)",
-                UserWarning,
-                stacklevel=3,
-            )

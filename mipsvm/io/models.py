@@ -13,7 +13,7 @@ from mipsvm.errors import InputError
 from mipsvm.estimators import MILSVC
 from mipsvm.estimators.rule import Rule
 from mipsvm.io.archive import DAMAGE, damaged, needs_upgrade, read_archive, write_archive
-from mipsvm.io.reading import Layout
+from mipsvm.io.layout import Layout
 from mipsvm.kernels import Kernel
 from mipsvm.options import KERNELS, PROBLEMS, SOLVERS
 from mipsvm.scaling import Scaling

@@ -13,15 +13,11 @@ from mipsvm.labels import encode_labels
 
 def read_for_model(model: MILSVC, source: Any, *, need_labels: bool = True, **options: Any) -> Bags:
     """The bags of a file, with the model's features in the model's order."""
-    like = model.layout_
-    if like is None and hasattr(model, "feature_names_in_"):
-        like = Layout("unknown", features=tuple(model.feature_names_in_))
+    names = tuple(getattr(model, "feature_names_in_", ())) or None
+    like = model.layout_ or Layout("unknown", features=names, n_features=model.n_features_in_)
     if _needs_naming(model):
         options.setdefault("positive", model.positive_)
-    bags = read_dataset(source, need_labels=need_labels, like=like, **options).bags
-    if bags.n_features != model.n_features_in_:
-        raise InputError(f"{source} has {bags.n_features} features, but the model has {model.n_features_in_}")
-    return bags
+    return read_dataset(source, need_labels=need_labels, like=like, **options).bags
 
 
 def _needs_naming(model: MILSVC) -> bool:
@@ -42,4 +38,8 @@ def prediction_table(model: MILSVC, bags: Bags, *, instances: bool) -> tuple[np.
         scores = np.concatenate(model.decision_function_instances(bags))[rows]
     else:
         ids, scores = bags.ids, model.decision_function(bags)
-    return ids, model._decide(scores), scores.max(axis=1) if scores.ndim == 2 else model._sign * scores
+    return (
+        ids,
+        model._decide(scores),
+        scores.max(axis=1) if scores.ndim == 2 else model._sign * scores + 0.0,
+    )  # not −0.0

@@ -118,7 +118,7 @@ def test_witnesses_fill_the_quota_strongest_first():
 @pytest.mark.parametrize("positive", [0, 1])
 def test_a_score_of_zero_is_not_positive(positive):
     model = quick(positive=positive).fit([[[1.0]], [[-1.0]]], [1, 0])
-    model._rules = [dataclasses.replace(model._rules[0], intercept=0.0)]
+    model._rules = [dataclasses.replace(model._rules[0], intercept=1e-15)]
     assert model.predict([[[0.0]]])[0] == model.predict_instances([[[0.0]]])[0][0] == 1 - positive
 
 
@@ -157,6 +157,12 @@ def test_a_fit_that_stopped_early_warns(monkeypatch):
     end_solves_with(monkeypatch, "time_limit")
     with pytest.warns(ConvergenceWarning, match="raise time_limit"):
         quick().fit(X, Y)
+
+
+def test_a_flat_model_warns_of_its_quotas():
+    # With every instance a witness, and the same two in each bag, w = 0 is the optimum.
+    with pytest.warns(UserWarning, match="all instances the same score.*looser quotas"):
+        quick(4, theta_pos=1, theta_neg=1).fit([[[1.0], [-1.0]]] * 4, [0, 1, 0, 1])
 
 
 def test_predicting_one_class_warns():

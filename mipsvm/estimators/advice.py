@@ -1,0 +1,45 @@
+"""The warnings after a fit. Each says what to try."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from mipsvm.result import Result
+
+_FLAT = 1e-6  # scores are in units of the margin, so a smaller range than this is no model at all
+
+
+def warn_if_stopped(results: list[Result], time_limit: float) -> None:
+    if all(result.status != "time_limit" for result in results):
+        return
+    solver = results[0].solver
+    faster = {"alternating": "", "local-search": ", use the solver alternating"}
+    warnings.warn(
+        f"{solver} stopped at the time limit of {time_limit:g} s, and a better model may exist: raise "
+        f"time_limit (--time-limit){faster.get(solver, ', use the solver local-search')}, lower C, "
+        "or standardize the features",
+        ConvergenceWarning,
+        stacklevel=3,
+    )
+
+
+def warn_if_useless(results: list[Result], predictions: list[Any]) -> None:
+    """Warn of a model that gives all training bags one class, or all instances one score."""
+    faults = []
+    if len(set(predictions)) == 1:
+        faults.append(f"predicts {predictions[0]!r} for every training bag")
+    problem = results[0].problem
+    remedies = [
+        "a larger C",
+        "standardize (--standardize)",
+        "balanced class weights (--class-weight balanced)",
+    ]
+    if any(np.ptp(result.scores) < _FLAT for result in results):
+        faults.append("gives all instances the same score")
+        # No C helps where w = 0 is the optimum: the quotas ask for more than the kernel can separate.
+        remedies += ["looser quotas (--theta-pos, --theta-neg)"] if problem.number > 2 else []
+    if faults:
+        last = "the rbf kernel" if problem.kernel.is_linear else "another gamma"
+        warnings.warn(f"the model {' and '.join(faults)}: try {', '.join(remedies)} or {last}", stacklevel=3)
