@@ -13,12 +13,16 @@ import numpy as np
 from mipsvm.errors import InputError
 from mipsvm.io.source import Source
 from mipsvm.io.spreadsheet import unguard
-from mipsvm.labels import encode_labels, spelling
+from mipsvm.labels import spelling
 from mipsvm.objective import Solution
 from mipsvm.problem import Problem
 
 # The first that a table has. In our own layout, `label` alone is the bag's.
 _LABEL_COLUMNS = ("instance_label", "instance_labels", "prediction", "labels", "label", "y")
+_WORDS: dict[float | str, float] = {
+    **dict.fromkeys(("true", "yes", "positive", "pos", "+"), 1),
+    **dict.fromkeys(("false", "no", "negative", "neg", "-"), -1),
+}
 
 
 def read_solution(path: str | os.PathLike[str], problem: Problem) -> Solution:
@@ -54,7 +58,9 @@ def _parse_json(text: str) -> dict[str, Any]:
 
 def _parse_table(text: str, count: int) -> dict[str, Any]:
     lines = [
-        line.strip(" ") for line in text.splitlines() if line.strip(" \t,;") and not line.startswith("#")
+        line.strip(" ")
+        for line in text.splitlines()
+        if line.strip(" \t,;") and not line.startswith(("# ", "```"))
     ]
     if not lines:
         raise InputError("the file is empty")
@@ -69,7 +75,7 @@ def _parse_table(text: str, count: int) -> dict[str, Any]:
     if len(rows) <= 2 < len(rows[-1]):
         return {"labels": [cell for cell in rows[-1] if cell]}  # all on one line
     if len(rows) == count + 1 and rows[0] in (["0"], ["", "0"]) and "-1" in {row[-1] for row in rows}:
-        rows[0][-1] = "label"  # how pandas heads a column without a name
+        rows[0][-1] = "y"  # how pandas heads a column without a name
     above, body = rows[:-count], rows[-count:]
     if (
         len(rows) < count
@@ -78,7 +84,8 @@ def _parse_table(text: str, count: int) -> dict[str, Any]:
     ):
         found = sum(not _is_heading(row, body[-1]) for row in rows)
         raise InputError(f"expected one label for each of the {count} instances, but found {found}")
-    names = [re.sub(r"\W+", "_", name.lower()) for name in above[-1]] if above else []
+    headings = [[re.sub(r"\W+", "_", name.lower()) for name in row] for row in above]
+    names = next((row for row in reversed(headings) if set(row) & {"bag", *_LABEL_COLUMNS}), [])
     if len({len(row) for row in body}) > 1:
         odd = next(row for row in body if len(row) != len(body[-1]))
         raise InputError(
@@ -90,14 +97,14 @@ def _parse_table(text: str, count: int) -> dict[str, Any]:
 
 
 def _is_heading(row: list[str], last: list[str]) -> bool:
-    """Whether a row has a word where the last row has a label."""
-    if not any(map(_is_label, last)):
-        return False
-    return not any(_is_label(cell) and _is_label(below) for cell, below in zip(row, last, strict=False))
+    """Whether a row has something else wherever the last row has a number or a label's word."""
+    kinds = [(_kind(cell), _kind(below)) for cell, below in zip(row, last, strict=False)]
+    return any(map(_kind, last)) and not any(kind and kind == below for kind, below in kinds)
 
 
-def _is_label(cell: str) -> bool:
-    return isinstance(spelling(cell), float) or spelling(cell) in ("true", "false", "yes", "no", "+", "-")
+def _kind(cell: str) -> str | None:
+    value = spelling(cell)
+    return "number" if isinstance(value, float) else "word" if value in _WORDS else None
 
 
 def _label_column(columns: list[tuple[str, ...]], named: dict[str, tuple[str, ...]]) -> tuple[str, ...]:
@@ -114,11 +121,14 @@ def _label_column(columns: list[tuple[str, ...]], named: dict[str, tuple[str, ..
 
 def _as_signs(labels: Any, problem: Problem) -> Any:
     """Labels written as 0 and 1, or as words, become −1 and +1."""
-    values = [spelling(value) for value in np.ravel(np.asarray(labels, dtype=object))]
-    if any(isinstance(value, str) for value in values):
-        if "" in values or "none" in values:
-            raise InputError(f"instance {values.index('' if '' in values else 'none')} has no label")
-        values = (encode_labels(values)[0] > 0).tolist()
+    cells = np.ravel(np.asarray(labels, dtype=object))
+    values = [_WORDS.get(value, value) for value in map(spelling, cells)]
+    for place, value in enumerate(values):
+        if isinstance(value, str):
+            got = (
+                "no label" if value in ("", "none") else f"the label {cells[place]!r}, which is not a number"
+            )
+            raise InputError(f"instance {place} has {got}")
     bags = problem.bags
     if set(values) != {0, 1} or len(values) != bags.n_instances:
         return values
