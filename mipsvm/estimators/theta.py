@@ -26,6 +26,7 @@ _LANDMARKS = 300
 _MOST_INSTANCES = 20_000  # enough to fix a share to within 1%
 _SIGNIFICANCE = 0.01
 _EM_ROUNDS, _EM_TOLERANCE = 500, 1e-6
+_RARE, _LEAST_ODDS_RATIO = 0.05, 1.5
 # A quota is a bound, so it belongs at the low end of the bags' shares. The very end is counting noise.
 _TAIL = 0.25
 
@@ -41,6 +42,8 @@ def estimate_thetas(problem: Problem, seed: int) -> tuple[float, float]:
         return _give_up(f"the {problem.kernel.name} kernel finds too little difference between the classes")
 
     is_positive = _split_populations(scores, bags.labels[bags.bag_index] > 0)
+    if is_positive is None:
+        return _give_up("the instances do not fall into two populations")
     counts = np.bincount(bags.bag_index, is_positive)
     positive, sizes = bags.labels > 0, bags.sizes
     # Half an instance of margin, so that ⌈θn⌉ gives the count also in bags of other sizes.
@@ -111,9 +114,23 @@ def _tells_classes_apart(bags: Bags, scores: np.ndarray) -> bool:
     return bool(test.pvalue <= _SIGNIFICANCE)
 
 
-def _split_populations(scores: np.ndarray, in_positive_bag: np.ndarray) -> np.ndarray:
-    """Which instances are positive, by EM on two Gaussians that each class of bags mixes in its own share."""
-    belief = np.where(in_positive_bag, 0.9, 0.1)
+def _split_populations(scores: np.ndarray, in_positive_bag: np.ndarray) -> np.ndarray | None:
+    """Which instances are positive, if there is a split in which the two classes of bags differ."""
+    # Where one population is rare and far out, EM finds it only from a start in that tail.
+    low, high = np.quantile(scores, [_RARE, 1 - _RARE])
+    for start in np.where(in_positive_bag, 0.9, 0.1), scores >= high, scores > low:
+        belief = _fit_mixture(scores, in_positive_bag, np.clip(start, 1e-3, 1 - 1e-3))
+        # One threshold that keeps the overall share. Summing beliefs would hide how the bags differ, and
+        # quotas without that margin can make w = 0 the optimum of (4).
+        is_positive = scores > np.quantile(scores, 1 - belief.mean())
+        more, fewer = is_positive[in_positive_bag].mean(), is_positive[~in_positive_bag].mean()
+        if more * (1 - fewer) > _LEAST_ODDS_RATIO * fewer * (1 - more):
+            return is_positive
+    return None
+
+
+def _fit_mixture(scores: np.ndarray, in_positive_bag: np.ndarray, belief: np.ndarray) -> np.ndarray:
+    """Each instance's chance of being positive: EM on two Gaussians, with a share for each class of bags."""
     for _ in range(_EM_ROUNDS):
         shares = np.where(in_positive_bag, belief[in_positive_bag].mean(), belief[~in_positive_bag].mean())
         high, low = np.average(scores, weights=belief), np.average(scores, weights=1 - belief)
@@ -122,6 +139,4 @@ def _split_populations(scores: np.ndarray, in_positive_bag: np.ndarray) -> np.nd
         belief, before = expit(logit(shares.clip(1e-6, 1 - 1e-6)) + evidence), belief
         if np.abs(belief - before).max() < _EM_TOLERANCE:
             break
-    # One threshold that keeps the overall share. Summing beliefs would hide how the bags differ, and
-    # quotas without that margin can make w = 0 the optimum of (4).
-    return scores > np.quantile(scores, 1 - belief.mean())
+    return belief

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from mipsvm import MILSVC, Bags
+from mipsvm import MILSVC, Bags, read_bags
 from mipsvm.study import generate
 
 
@@ -36,6 +36,12 @@ def test_it_uses_bag_labels_alone_in_any_storage_and_keeps_a_given_theta():
     model = auto(theta_neg=0.4).fit(wide, bags.labels)
     assert (model.theta_pos_, model.theta_neg_) == (pytest.approx(auto().fit(bags).theta_pos_), 0.4)
     assert model.get_params()["theta_pos"] == "auto"
+
+
+def test_rare_positives_in_real_text_are_not_taken_for_half(shared):
+    bags = read_bags(shared / "data/mil/newsgroups/rec_sport_hockey.txt")  # 6.6% of a positive bag, else none
+    model = auto(C=100, class_weight="balanced").fit(bags)
+    assert max(model.theta_pos_, model.theta_neg_) < 0.1
 
 
 def test_a_large_set_is_estimated_from_a_sample(monkeypatch):
