@@ -3,6 +3,7 @@
 Either way a thread hands each solver to a child process, so that a crash costs one row and no worker.
 """
 
+import logging
 import os
 import pickle
 import signal
@@ -70,8 +71,15 @@ def dask_pool(address: str) -> Iterator[Pool]:
     def room() -> int:
         return _TASKS_PER_THREAD * max(1, sum(client.nthreads().values()))
 
-    with client:
-        yield Pool(partial(client.get_executor(pure=False).submit, _run_on_dask), room)
+    # Dask logs a lost connection with tracebacks, and the sweep says it in one line.
+    log = logging.getLogger("distributed")
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        with client:
+            yield Pool(partial(client.get_executor(pure=False).submit, _run_on_dask), room)
+    finally:
+        log.setLevel(level)
 
 
 def _run_on_dask(task: Task) -> dict[str, dict[str, Any]]:

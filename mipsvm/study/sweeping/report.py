@@ -65,8 +65,8 @@ def overview(rows: pd.DataFrame) -> str:
     keys = list(rows.columns[: rows.columns.get_loc("solver")])
     proved = rows.drop_duplicates(keys)["proved"]
     return (
-        f"{len(proved):,} cases in {len(rows):,} rows: {proved.sum():,} proved, "
-        f"{len(proved) - proved.sum():,} without a proof; {(rows['status'] == 'error').sum():,} rows failed."
+        f"Cases: {len(proved):,} ({proved.sum():,} proved, {(~proved).sum():,} without a proof). "
+        f"Rows: {len(rows):,} ({(rows['status'] == 'error').sum():,} failed)."
     )
 
 

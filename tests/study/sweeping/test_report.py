@@ -82,7 +82,7 @@ def test_the_page_needs_no_other_file_and_its_figures_are_saved_too(finished):
     assert [source[:15] for source in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:image/png;"] * 4
     assert len(list(folder.glob("figures/*.pdf"))) == len(list(folder.glob("figures/*.png"))) == 4
     assert not rows.loc[rows["bag_size"] == 9, "proved"].any()
-    assert f"{(~rows['proved']).sum() // 5} without a proof; 8 rows failed" in page
+    assert f"{(~rows['proved']).sum() // 5} without a proof). Rows: 30 (8 failed)" in page
 
 
 def test_names_stay_text_in_a_spreadsheet(finished):
