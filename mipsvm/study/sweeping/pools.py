@@ -72,14 +72,15 @@ def dask_pool(address: str) -> Iterator[Pool]:
         return _TASKS_PER_THREAD * max(1, sum(client.nthreads().values()))
 
     # Dask logs a lost connection with tracebacks, and the sweep says it in one line.
-    log = logging.getLogger("distributed")
-    level = log.level
-    log.setLevel(logging.CRITICAL)
+    levels = {log: log.level for log in map(logging.getLogger, ["distributed", "distributed.client"])}
+    for log in levels:
+        log.setLevel(logging.CRITICAL)
     try:
         with client:
             yield Pool(partial(client.get_executor(pure=False).submit, _run_on_dask), room)
     finally:
-        log.setLevel(level)
+        for log, level in levels.items():
+            log.setLevel(level)
 
 
 def _run_on_dask(task: Task) -> dict[str, dict[str, Any]]:
