@@ -12,7 +12,7 @@ from solvers.runner import KEY
 
 OURS = "exact"
 RACE = ["table", "threads", "time_limit"]
-_COMMERCIAL = ["gurobi", "cplex"]
+_COMMERCIAL = ("gurobi", "cplex")
 # Shorter runs say more about starting threads than about using them.
 _SECONDS_FOR_SPEED_UP = 5
 
@@ -82,9 +82,10 @@ def _ratios(race: pd.DataFrame) -> Iterator[str]:
     if OURS not in charged or len(charged.columns) == 1 or proofs.empty:
         return
     proofs = proofs.reindex_like(charged)
-    if set(_COMMERCIAL) <= set(charged):
+    commercial = [name for name in charged if name.startswith(_COMMERCIAL)]
+    if len(commercial) > 1:
         for times in charged, proofs:
-            times["the better of gurobi and cplex"] = times[_COMMERCIAL].min(axis=1)
+            times["the better of gurobi and cplex"] = times[commercial].min(axis=1)
     problem = ran.groupby("case").problem.first()
     lines = []
     for peer in charged.columns.drop(OURS):

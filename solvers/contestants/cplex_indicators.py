@@ -1,0 +1,8 @@
+"""CPLEX with indicator constraints in place of M. Neither of its two formulations is always the faster."""
+
+from functools import partial
+
+from mipsvm.miqp.cplex import BACKEND
+from solvers.peer import enter_peer
+
+enter = partial(enter_peer, BACKEND, indicators=True)
