@@ -16,7 +16,7 @@ import pandas as pd
 from mipsvm.errors import InputError
 from mipsvm.io.cells import is_empty
 from mipsvm.io.header import COMMENT_MARKS, Header, extent, find_header
-from mipsvm.io.source import Source
+from mipsvm.io.source import MAX_LINE, Source
 from mipsvm.io.table import FrameTable
 from mipsvm.options import available_cores
 
@@ -48,6 +48,7 @@ class DelimitedTable(FrameTable):
         # Spare columns, which must stay empty, take the separators that end some files' lines.
         self._padded_width = max(self.width, 0, *(len(row) for row in data if extent(row) <= self.width))
         self._spaced = any(self.separator + " " in line for line in source.head)  # it slows pandas down
+        self._ends_open = False
         top = pd.DataFrame([(row + [""] * self.width)[: self.width] for row in data], dtype=object)
         super().__init__(f"text table, separated by {_SEPARATORS[self.separator]}", names, top)
         self.likely_rows = int(1.2 * source.size / max(np.median(list(map(len, source.head))), self.width))
@@ -69,6 +70,11 @@ class DelimitedTable(FrameTable):
                     yield chunk
             except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
                 raise self._explain(error) from None
+        # A file that was cut off may lack only columns that nobody reads, and so raise no other error.
+        if self._ends_open and chunk.iloc[-1, self.width - 1 : self.width].isna().all():
+            line, cells = self._record(start - 1)
+            if 1 < len(cells) < extent(self.names) and not _is_comment(cells[0]):
+                raise self._misfit(line, cells)
 
     def _pieces(self) -> Iterator[bytes]:
         """The data as UTF-8, in pieces of whole rows. A line end between quotation marks ends no row."""
@@ -80,7 +86,9 @@ class DelimitedTable(FrameTable):
                 while marks % 2 and (line := file.readline()):
                     parts.append(line)
                     marks += line.count(b'"')
-                yield b"".join(parts)
+                piece = b"".join(parts)
+                self._ends_open = not piece.endswith((b"\n", b"\r"))
+                yield piece
 
     def _parse(self, piece: bytes, text: list[int], decimal: str) -> pd.DataFrame:
         return pd.read_csv(
@@ -147,15 +155,16 @@ def _map_ahead(parse: Callable[[bytes], pd.DataFrame], pieces: Iterable[bytes]) 
 
 
 def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row's cells, after the number of its last line. Stops at a cell too long for the csv module."""
+    """Each row's cells, after the number of its last line."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))  # a text can be longer than its default
     if separator == " ":
         lines = (re.sub(r"^# +", "#", line.replace("\t", " ").strip()) for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
             yield reader.line_num, cells
-    except csv.Error:
-        yield reader.line_num, []
+    except csv.Error as error:
+        raise InputError(f"the table cannot be read ({error}): is a quotation mark never closed?") from None
 
 
 def _find_separator(lines: list[str]) -> str:

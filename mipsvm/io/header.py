@@ -32,12 +32,14 @@ def find_header(rows: Sequence[Row], expected: Collection[str] = ()) -> Header:
     shape = _Shape([rows[place] for place in filled])
     first = next((place for place in filled[:_MOST_TITLE_ROWS] if shape.is_data(rows[place])), None)
     above = [place for place in filled[:_MOST_TITLE_ROWS] if first is None or place <= first]
-    header = _by_names(
-        rows, above, shape, _SURE_NAMES | {key(name) for name in expected if not is_number(name)}
-    )
+    known = _SURE_NAMES | {key(name) for name in expected if not is_number(name)}
+    # One known name could be a bag's id, so below a row that looks like data it takes two.
+    header = _by_names(rows, filled[:_MOST_TITLE_ROWS], shape, known, least=2)
+    if header is None:
+        header = _by_names(rows, above, shape, known, least=1)
     if header is None:
         header = _by_shape(rows, [place for place in above if place != first], shape)
-    if header is None and first is not None and _counts_from_zero(rows[first]):
+    if header is None and first is not None and _counts_from_zero(rows[first], shape):
         header = first
     if header is None:
         start = (
@@ -89,7 +91,9 @@ class _Shape:
         return any(cell == again and not is_empty(cell) for cell, again in pairs)
 
 
-def _by_names(rows: Sequence[Row], places: list[int], shape: _Shape, known: set[str]) -> int | None:
+def _by_names(
+    rows: Sequence[Row], places: list[int], shape: _Shape, known: set[str], least: int
+) -> int | None:
     def hits(place: int) -> int:
         names = _names(rows[place])
         # A comment is a header only if it fits exactly, as NumPy writes one.
@@ -97,7 +101,7 @@ def _by_names(rows: Sequence[Row], places: list[int], shape: _Shape, known: set[
         return len(known.intersection(map(key, names))) if fits else 0
 
     best = max(places, key=lambda place: (hits(place), _count_filled(rows[place])))
-    return best if hits(best) else None
+    return best if hits(best) >= least else None
 
 
 def _by_shape(rows: Sequence[Row], places: list[int], shape: _Shape) -> int | None:
@@ -114,10 +118,14 @@ def _names(row: Row) -> list[str]:
     return names
 
 
-def _counts_from_zero(row: Row) -> bool:
+def _counts_from_zero(row: Row, shape: _Shape) -> bool:
     """Whether this is the header that pandas writes for columns without names."""
     names = [name for name in _names(row) if name]
-    return len(names) > 3 and names == [str(number) for number in range(len(names))]
+    if len(names) < 3 or names != [str(number) for number in range(len(names))]:
+        return False
+    # A short 0,1,2,3 is also a fine row of data, among other rows of whole numbers.
+    fractions = all("." in str(other[-1]) for other in shape.rows if other is not row)
+    return len(names) > 8 or is_empty(row[0]) or fractions
 
 
 def _is_comment(row: Row) -> bool:

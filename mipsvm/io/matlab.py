@@ -11,7 +11,7 @@ from scipy.io.matlab import MatlabOpaque
 from mipsvm.errors import InputError
 from mipsvm.io.names import key, listed, usual_column
 from mipsvm.io.source import Source, refusing_damage
-from mipsvm.io.table import Table, block_table
+from mipsvm.io.table import Table, block_table, per_row
 from mipsvm.scaling import dense
 
 _MAX_VECTOR = 2**27
@@ -46,6 +46,7 @@ def _andrews(variables: dict[str, Any]) -> Table | None:
         features.check_format()
     names = [bag, *filter(None, (_named(role, variables) for role in ("label", "instance_label")))]
     columns = {name: _vector(variables[name], name) for name in names}
+    columns = {name: per_row(name, values, columns[bag]) for name, values in columns.items()}
     return block_table("MATLAB, Andrews layout", features, columns, roles=False)
 
 

@@ -6,9 +6,9 @@ import pandas as pd
 from mipsvm.errors import InputError
 from mipsvm.io.frames import frame_table
 from mipsvm.io.layout import ReadOptions
-from mipsvm.io.names import listed, usual_column
+from mipsvm.io.names import RESERVED, key, listed, usual_column
 from mipsvm.io.source import Source, refusing_damage
-from mipsvm.io.table import Table, block_table
+from mipsvm.io.table import Table, block_table, per_row
 
 
 def read_npz(source: Source, options: ReadOptions) -> Table:
@@ -30,7 +30,7 @@ def read_npz(source: Source, options: ReadOptions) -> Table:
             columns["bag"] = np.arange(1, count + 1).repeat(size)
         features = features.reshape(count * size, width)
     if (bag := _bag_array(columns, options)) is not None:
-        columns = {name: _per_row(name, values, bag) for name, values in columns.items()}
+        columns = {name: per_row(name, values, bag) for name, values in columns.items()}
 
     if features is None:
         if len(set(map(len, columns.values()))) != 1:
@@ -38,6 +38,8 @@ def read_npz(source: Source, options: ReadOptions) -> Table:
                 f"expected a matrix of features or arrays of one length, but found {listed(arrays)}"
             )
         return frame_table(pd.DataFrame(columns), "npz")
+    # Other arrays, such as a list of classes, are no columns.
+    columns = {name: v for name, v in columns.items() if len(v) == len(features) or key(name) in RESERVED}
     table = block_table("npz", features, columns, roles=False)
     if feature_names is None and not columns:
         return frame_table(pd.DataFrame(features), "npz")
@@ -70,18 +72,3 @@ def _bag_array(columns: dict[str, np.ndarray], options: ReadOptions) -> np.ndarr
         return columns.get(str(options.bag_column))
     found = usual_column("bag", dict(enumerate(columns)))
     return None if found is None else list(columns.values())[found]
-
-
-def _per_row(name: str, values: np.ndarray, bag: np.ndarray) -> np.ndarray:
-    """An array with a value per bag, spread over the rows."""
-    ids, first_rows, places = np.unique(bag, return_index=True, return_inverse=True)
-    if len(values) != len(ids) or len(values) == len(bag):
-        return values
-    by_id, by_appearance = values[places], values[first_rows.argsort().argsort()[places]]
-    # Text such as b9, b10 sorts in an order that nobody means.
-    if bag.dtype.kind in "fiu" and (by_id != by_appearance).any():
-        raise InputError(
-            f"{name!r} has a value per bag, which may follow the order of the ids or that of the rows: "
-            "save it with a value per row"
-        )
-    return by_appearance

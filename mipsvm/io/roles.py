@@ -155,11 +155,19 @@ class _Casting:
     def by_names(self, roles: list[str]) -> None:
         for role in roles:
             if role not in self.roles.columns:
-                self.take(role, usual_column(role, self.free))
+                self.take(role, self._usual(role))
         label = self.roles.columns.get("label")
         if label is not None and key(self.table.names[label]) in USUAL["label"][0]:
             # Beside `bag_label`, a plain `label` is the instance's.
             self.take("instance_label", usual_column("instance_label", self.free, USUAL["label"][1:2]))
+
+    def _usual(self, role: str) -> int | None:
+        column = usual_column(role, self.free)
+        is_coordinate = column is not None and key(self.free[column]) == "y" and len(self._values(column)) > 2
+        return None if is_coordinate else column
+
+    def _values(self, column: int) -> set[float | str]:
+        return {to_number(cell, ".") if is_number(cell) else key(cell) for cell in self.table.sample(column)}
 
     def by_position(self, roles: list[str]) -> None:
         """The layout `label,bag,features`, where the values bear it out."""
@@ -167,14 +175,18 @@ class _Casting:
             if role not in roles or role in self.roles.columns or not self.free:
                 continue
             column = next(iter(self.free))
-            values = {to_number(cell) if is_number(cell) else key(cell) for cell in self.table.sample(column)}
+            values = self._values(column)
             fractions = any(isinstance(value, float) and value % 1 > 0 for value in values)
-            if fractions or (role == "label" and len(values) > 3):
+            if fractions or (role == "label" and len(values) > self._most_labels(column)):
                 raise InputError(
                     f"there is no header, and column {column + 1} does not hold {role}s as in the layout "
                     "label,bag,features: give the columns' numbers with --label-column and --bag-column"
                 )
             self.take(role, column)
+
+    def _most_labels(self, column: int) -> int:
+        """A third label is a slip, to be shown with its line, unless the next column suits better."""
+        return 2 if column + 1 in self.free and len(self._values(column + 1)) <= 2 else 3
 
     def sort_the_rest(self) -> None:
         if self.roles.features or self.table.block is not None:

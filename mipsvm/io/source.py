@@ -16,7 +16,7 @@ from typing import IO, Any
 from mipsvm.errors import InputError
 
 MAX_LINE = 2**26
-MAX_FEATURES = 2**26
+MAX_FEATURES = 2**24
 _HEAD_LINES, _FEWEST_HEAD_LINES, _HEAD_CHARACTERS = 1000, 20, 2**18
 _COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 
@@ -97,6 +97,8 @@ class Source:
             size += len(line)
             if number >= (_HEAD_LINES if size < _HEAD_CHARACTERS else _FEWEST_HEAD_LINES) or size > MAX_LINE:
                 break
+        if not lines:
+            raise InputError("the file is empty")
         return lines
 
 

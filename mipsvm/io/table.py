@@ -145,6 +145,21 @@ def block_table(format: str, features: Any, columns: dict[str, Any], *, roles: b
     return table
 
 
+def per_row(name: str, values: np.ndarray, bag: np.ndarray) -> np.ndarray:
+    """An array with a value per bag, spread over the rows."""
+    ids, first_rows, places = np.unique(bag, return_index=True, return_inverse=True)
+    if len(values) != len(ids) or len(values) == len(bag):
+        return values
+    by_id, by_appearance = values[places], values[first_rows.argsort().argsort()[places]]
+    # Text such as b9, b10 sorts in an order that nobody means.
+    if bag.dtype.kind in "fiu" and (by_id != by_appearance).any():
+        raise InputError(
+            f"{name!r} has a value per bag, which may follow the order of the ids or that of the rows: "
+            "save it with a value per row"
+        )
+    return by_appearance
+
+
 def first_not_finite(matrix: Matrix) -> tuple[int, int] | None:
     finite = np.isfinite(matrix.data if sparse.issparse(matrix) else matrix)
     if finite.all():

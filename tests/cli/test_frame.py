@@ -55,7 +55,7 @@ def test_help_loads_no_heavy_library_and_info_no_compiler():
 
 def test_only_a_real_compile_is_announced(tmp_path):
     (tmp_path / "kernel.py").write_text("import numba\n@numba.njit(cache=True)\ndef f(x): return x + 1\n")
-    code = "import kernel; from mipsvm.cli import output\nwith output.announcing_compiles(): kernel.f(1), kernel.f(1.0)"
+    code = "import kernel as k, mipsvm.cli.output as o\nwith o.announcing_compiles(): k.f(1), k.f(1.0)"
     assert [python(code).stderr.count("compiling") for _ in range(2)] == [1, 0]
 
 

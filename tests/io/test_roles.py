@@ -22,6 +22,13 @@ def test_flags_name_columns_in_any_case_or_by_number(file):
         read_bags(path, ignore="fodl")
 
 
+def test_a_coordinate_named_y_is_no_label(file):
+    assert read_dataset(file("bag,x,y\n1,1,2\n1,1,3\n2,1,4\n"), need_labels=False).bags.feature_names == (
+        "x",
+        "y",
+    )
+
+
 def test_without_a_header_flags_take_numbers(file):
     bags = read_bags(file("5,0.5,1\n6,0.25,0\n5,0.75,1\n"), label_column=3)
     assert (bags.ids.tolist(), bags.features.ravel().tolist()) == ([5, 6], [0.5, 0.25, 0.75])

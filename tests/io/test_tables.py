@@ -45,6 +45,7 @@ SAVED = {
     "old Mac line ends": "Title\r" + CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.strip(),
     "title": "Run 7, second try,,\n,,,\n" + CLEAN,
+    "details of the export": "Rows,4\nLabel,test set\n\n" + CLEAN,
     "comments": "# bag data\n" + CLEAN + "# the end\n",
     "separator line": "sep=;\n" + EUROPEAN,
     "groups above the header": "Ids,,Values,\n" + CLEAN,
@@ -116,6 +117,9 @@ def test_a_pipe_is_read(tmp_path):
     [
         ("", "the file is empty"),
         ("\n \n", "the file is empty"),
+        ("\ufeff", "the file is empty"),
+        ("bag,label,x,id\na,1,2,1\nb,0,3", "line 3 has 3 values, but the header has 4"),
+        ("1,1,3\n2,0,4\n3,0,5\n", "column 1 does not hold labels"),
         (HEADER, "there are no rows of data"),
         (CLEAN[:-6], "line 5 has 3 values, but the header has 4"),
         (CLEAN.replace("2,4", "2,4,9"), "line 4 has 5 values, but the header has 4"),
@@ -142,6 +146,10 @@ def test_a_pipe_is_read(tmp_path):
 def test_a_fault_is_named_with_its_file_and_place(file, text, message):
     with pytest.raises(InputError, match=rf"data\.csv: .*{message}"):
         read_bags(file(text))
+
+
+def test_a_first_row_that_counts_from_zero_is_data_among_whole_numbers(file):
+    assert read_bags(file("0,1,2,3\n1,2,5,6\n")).features.tolist() == [[2, 3], [5, 6]]
 
 
 def test_options_settle_what_the_file_leaves_open(file):
