@@ -27,14 +27,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from mipsvm.solving import solve
 
+    if args.plot:
+        from mipsvm.study import plots
+
+        plots.figure_format(args.plot)  # an unknown ending is refused before the work starts
     problem = flags.load_problem(args)
     with output.progress() as show:
         result = solve(problem, **flags.solver_arguments(args), on_progress=show)
     output.report(args, result.to_dict(), _summary(result))
     if args.plot:
-        from mipsvm.study.plots import plot_trace
-
-        plot_trace(result, args.plot)
+        plots.plot_trace(result, args.plot)
     return output.INTERRUPTED if result.status == "interrupted" else 0
 
 

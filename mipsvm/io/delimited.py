@@ -58,6 +58,9 @@ class DelimitedTable(FrameTable):
     def chunks(self, text: list[int], decimal: str | None) -> Iterator[pd.DataFrame]:
         """pandas reads a whole file on all cores too, but then holds it in memory three times over."""
         parse, start = partial(self._parse, text=text, decimal=decimal or "."), 0
+        # Once glibc has freed a block this large, it reuses the parser's buffers from piece to piece
+        # (M_MMAP_THRESHOLD in mallopt(3)). Mapping them anew each time would add a third to the time.
+        np.empty(31 * 2**20, dtype=np.uint8)
         with warnings.catch_warnings(), self.source.decoding():
             # Of a piece whose first row is too long, pandas drops the surplus with only a warning.
             warnings.simplefilter("error", pd.errors.ParserWarning)
