@@ -1,5 +1,6 @@
 """The linear, RBF and polynomial kernels, as scikit-learn defines them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,26 +30,18 @@ class Kernel:
 
     def __call__(self, left: Matrix, right: Matrix) -> np.ndarray:
         """The dense (len(left), len(right)) matrix of kernel values."""
-        if self.name == "rbf" and not (sparse.issparse(left) or sparse.issparse(right)):
-            # Distances come from inner products, which a large offset would swamp.
-            origin = right.mean(axis=0)
-            left, right = left - origin, right - origin
-            if self.gamma * _squared_norms(right).max() > _MILD_SPREAD:
-                from scipy.spatial.distance import cdist
+        return self.against(right)(left)
 
-                return np.exp(-self.gamma * cdist(left, right, "sqeuclidean"))
-        values = np.ascontiguousarray(dense(left @ right.T))
+    def against(self, right: Matrix) -> Callable[[Matrix], np.ndarray]:
+        """The kernel with its second argument fixed, and the work on that argument done once."""
         if self.name == "rbf":
-            values *= 2
-            values -= _squared_norms(left)[:, None]
-            values -= _squared_norms(right)
-            np.minimum(values, 0, out=values)
-            values *= self.gamma
-            np.exp(values, out=values)
-        elif self.name == "poly":
-            values *= self.gamma
-            values += self.coef0
-            values **= self.degree
+            return _Gaussians(right, self.gamma)
+        transposed = _transposed(right)
+
+        def values(left: Matrix) -> np.ndarray:
+            products = np.ascontiguousarray(dense(left @ transposed))
+            return products if self.is_linear else (self.gamma * products + self.coef0) ** self.degree
+
         return values
 
     def diagonal(self, features: Matrix) -> np.ndarray:
@@ -71,10 +64,10 @@ class Kernel:
         used = np.flatnonzero(weights)
         if len(used) == 0:
             return np.zeros(features.shape[0])
-        vectors, weights = vectors[used], weights[used]
+        values, weights = self.against(vectors[used]), weights[used]
         step = max(1, _BLOCK_ENTRIES // len(used))
         starts = range(0, features.shape[0], step)
-        return np.concatenate([self(features[start : start + step], vectors) @ weights for start in starts])
+        return np.concatenate([values(features[start : start + step]) @ weights for start in starts])
 
     def check_range(self, features: Matrix) -> None:
         """Refuse features whose kernel values, or sums of them, would overflow."""
@@ -82,6 +75,36 @@ class Kernel:
             largest = max(_squared_norms(features).max(), self.diagonal(features).max())
         if not largest < 1e150:
             raise InputError("the features are too large for this kernel: use standardize (--standardize)")
+
+
+class _Gaussians:
+    """exp(−γ‖x − z‖²) for fixed rows z."""
+
+    def __init__(self, centres: Matrix, gamma: float) -> None:
+        # Distances come from inner products, which a large offset would swamp.
+        self._origin = None if sparse.issparse(centres) else centres.mean(axis=0)
+        self._given, self._centres, self._gamma = centres, self._shifted(centres), gamma
+        self._transposed, self._norms = _transposed(self._centres), _squared_norms(self._centres)
+
+    def __call__(self, points: Matrix) -> np.ndarray:
+        # numpy halves the work of a product if it sees one array on both sides.
+        points = self._centres if points is self._given else self._shifted(points)
+        if self._origin is not None and self._gamma * self._norms.max() > _MILD_SPREAD:
+            from scipy.spatial.distance import cdist
+
+            return np.exp(-self._gamma * cdist(points, self._centres, "sqeuclidean"))
+        values = np.ascontiguousarray(dense(points @ self._transposed))
+        values -= _squared_norms(points)[:, None] / 2
+        values -= self._norms / 2
+        values *= 2 * self._gamma
+        return np.exp(values, out=values)
+
+    def _shifted(self, points: Matrix) -> Matrix:
+        return points if self._origin is None else dense(points) - self._origin
+
+
+def _transposed(matrix: Matrix) -> Matrix:
+    return matrix.T.tocsr() if sparse.issparse(matrix) else matrix.T
 
 
 def _squared_norms(features: Matrix) -> np.ndarray:

@@ -1,11 +1,14 @@
-"""The clock of one solve: when to stop, and what has been reached so far."""
+"""What one solve may use, in time and threads, and what it has reached so far."""
 
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from typing import NamedTuple
+
+from threadpoolctl import ThreadpoolController
 
 _SECONDS_BETWEEN_REPORTS = 0.2
 
@@ -85,3 +88,13 @@ class Monitor:
             yield
         finally:
             signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def library_threads(count: int) -> AbstractContextManager[object]:
+    """Hold BLAS and OpenMP to this many threads."""
+    return _thread_pools().limit(limits=count)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()

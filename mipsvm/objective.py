@@ -1,6 +1,8 @@
 """The one objective function. Every solver's answer is scored here, never by its own report."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -44,8 +46,16 @@ class Scored(NamedTuple):
     intercept: float
 
 
-def score(problem: Problem, hyperplane: Solution, labels: np.ndarray | None = None) -> Scored:
-    """½‖w‖² + C·Σξ for a hyperplane, at its best labels unless `labels` are given."""
+def score(
+    problem: Problem,
+    hyperplane: Solution,
+    labels: np.ndarray | None = None,
+    times_gram: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> Scored:
+    """½‖w‖² + C·Σξ for a hyperplane, at its best labels unless `labels` are given.
+
+    `times_gram` multiplies by kernel values that are already at hand, to save computing them again.
+    """
     intercept = float(_numbers(hyperplane.intercept, "intercept", 1)[0])
     coef = dual_coef = None
     if hyperplane.coef is not None:
@@ -62,7 +72,8 @@ def score(problem: Problem, hyperplane: Solution, labels: np.ndarray | None = No
             return score(
                 problem, linear_hyperplane(problem, problem.features.T @ dual_coef, intercept), labels
             )
-        expansion = problem.kernel.expand(problem.features, problem.features, dual_coef)
+        times_gram = times_gram or partial(problem.kernel.expand, problem.features, problem.features)
+        expansion = times_gram(dual_coef)
         scores, norm = expansion + intercept, max(0.0, dual_coef @ expansion)
     if labels is None:
         labels = best_labels(problem, scores)

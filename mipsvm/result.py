@@ -106,6 +106,13 @@ def conclude(problem: Problem, solver: str, answer: Answer, options: Options, mo
         if objective - bound <= max(options.gap, SMALLEST_GAP) * objective:
             status = "optimal"
     monitor.report(objective, bound, answer.nodes)
+    trace = monitor.trace
+    if bound is not None:
+        # The heuristic that an exact solver starts with reports no bound, and 0 always is one.
+        trace = [
+            point._replace(incumbent=max(point.incumbent, objective), bound=min(point.bound or 0.0, bound))
+            for point in trace
+        ]
     return Result(
         problem=problem,
         solver=solver,
@@ -113,7 +120,7 @@ def conclude(problem: Problem, solver: str, answer: Answer, options: Options, mo
         lower_bound=bound,
         seconds=monitor.seconds,
         nodes=int(answer.nodes),
-        trace=tuple(monitor.trace),
+        trace=tuple(trace),
         rounds=answer.rounds,
         **answer.best._asdict(),
     )

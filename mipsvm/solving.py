@@ -1,15 +1,11 @@
 """The table of solvers, and `solve`."""
 
 from collections.abc import Callable
-from functools import cache
 from importlib import import_module
-from typing import Any
-
-from threadpoolctl import ThreadpoolController
 
 from mipsvm.errors import InputError
 from mipsvm.heuristics import user
-from mipsvm.monitor import Monitor, Progress
+from mipsvm.monitor import Monitor, Progress, library_threads
 from mipsvm.options import SOLVERS, Options, require
 from mipsvm.problem import Problem
 from mipsvm.result import Result, conclude
@@ -61,7 +57,7 @@ def solve(
         return _solve_with_heuristic(problem, found, user.name_of(solver), options)
     module = import_module(_MODULES[found])
     module.prepare(problem, options)
-    with _thread_pools().limit(limits=options.workers):
+    with library_threads(options.workers):
         monitor = Monitor(options.time_limit, on_progress)
         with monitor.catching_interrupts():
             answer = module.solve(problem, options, monitor)
@@ -78,13 +74,8 @@ def find_solver(solver: str | user.Heuristic) -> str | user.Heuristic:
 
 def _solve_with_heuristic(problem: Problem, heuristic: user.Heuristic, name: str, options: Options) -> Result:
     user.prepare(problem)
-    with _thread_pools().limit(limits=options.workers):
+    with library_threads(options.workers):
         monitor = Monitor(options.time_limit)
         return conclude(
             problem, name, user.solve(heuristic, name, problem, options, monitor), options, monitor
         )
-
-
-@cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()

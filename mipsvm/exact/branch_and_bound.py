@@ -1,7 +1,7 @@
 """The solver `exact`: passes of a depth-first branch-and-bound, with local search in between."""
 
 import threading
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from scipy import sparse
@@ -25,8 +25,8 @@ from mipsvm.result import SMALLEST_GAP, Answer
 
 MOST_INSTANCES = 5000
 
-_FIRST_MOVES = 10
-_STEPS_PER_MOVE = 3000
+# Local search gets about a tenth of the work, until it stalls.
+_STEPS_PER_MOVE = 1000
 
 
 def prepare(problem: Problem, options: Options) -> None:
@@ -90,9 +90,9 @@ class _Run:
 
         passes: list[tuple[float, int]] = []
         while self._go_on() and self._bound < self._goal:
-            self._improve(_FIRST_MOVES if not passes else passes[-1][1] // _STEPS_PER_MOVE)
+            improve = partial(self._improve, passes[-1][1] // _STEPS_PER_MOVE if passes else 0)
             cutoff, steps = next_cutoff(passes, self._bound, self._goal), team.steps
-            floor = team.search(cutoff, on_leaf, self._go_on)
+            floor = team.search(cutoff, improve, on_leaf, self._go_on)
             if floor is None:
                 return False
             self._bound = max(self._bound, floor)

@@ -1,9 +1,9 @@
-"""Where a node could be split, and which splits look best before any child is solved.
+"""Where to split a node.
 
 A split is a list of free instances i₀ … iₘ₋₁ of one bag. In child k < m, iₖ is the first of them to
-carry the bag's label; in child m none does. So the children cover the node without overlap. A list
-of one instance is the usual two-way branch. A list of all that a bag can spare, worst first, makes
-every child pay for the bag's quota.
+carry the bag's label; in child m none does. So the children cover the node. A list of one instance is
+the usual two-way branch. A list as long as the bag has instances to spare makes every child pay for
+the bag's quota, where a two-way branch would leave one child's bound as it was.
 """
 
 from typing import NamedTuple
@@ -12,104 +12,103 @@ import numpy as np
 
 from mipsvm.exact.nodes import Node, decide, members_of
 from mipsvm.heuristics.labelling import Rules, sort_by_keys
+from mipsvm.qp.active_set import NONE, Svm
 from mipsvm.qp.compiling import step
 
 LONGEST_SPLIT = 15
-WHOLE_BAG = -1
 
 _NO_COST = 1e-10
 
 
-class Splits(NamedTuple):
-    """The most promising splits of the node at hand, best first, and room to work."""
+class Split(NamedTuple):
+    """Room for the list of a split, as long as the largest bag."""
 
-    promise: np.ndarray
-    bags: np.ndarray
-    instances: np.ndarray  # one instance, or WHOLE_BAG
-    chosen: np.ndarray  # (largest bag,) the list of the split that is being tried
-    keys: np.ndarray  # (largest bag,)
-    gains: np.ndarray  # (instances + bags,) see `learn`
+    instances: np.ndarray
+    margins: np.ndarray
 
 
-def empty_splits(rules: Rules, count: int) -> Splits:
+def empty_split(rules: Rules) -> Split:
     largest = np.diff(rules.starts).max()
-    bags, instances, chosen = (np.zeros(length, dtype=np.int64) for length in (count, count, largest))
-    return Splits(np.zeros(count), bags, instances, chosen, np.zeros(largest), np.ones(len(rules.members) + len(rules.labels)))
+    return Split(np.zeros(largest, dtype=np.int64), np.zeros(largest))
 
 
 @step
-def find_splits(rules: Rules, node: Node, splits: Splits) -> int:
-    """Rank the splits by what the cheapest child would cost at the node's scores. Returns how many.
+def choose_split(rules: Rules, node: Node, split: Split) -> tuple[int, int]:
+    """The split whose children would cost most at the node's scores: its bag, and its list's length.
 
-    There are none if the node's fixings can be completed at no further cost.
+    The length is 0 if the node's fixings can be completed at no further cost.
     """
-    scores, found = node.state.scores, 0
+    best, best_bag, best_instance = 0.0, NONE, NONE
     for bag in range(len(rules.labels)):
         if node.spare[bag] == 0:
             continue
-        label, members = rules.labels[bag], members_of(rules, bag)
         if node.missing[bag] > 0:
-            # With slack per bag, an instance costs only what it adds to the slack already paid.
-            margin = 1.0
-            if rules.slack_per_bag:
-                for i in members:
-                    if node.state.labels[i] != 0:
-                        margin = min(margin, label * scores[i])
-            clear = 0
-            for i in members:
-                clear += node.free[i] & (label * scores[i] >= (margin if rules.ignores_rest else 0.0))
-            if clear < node.missing[bag]:
-                _order_worst_first(rules, node, splits, bag)
-                cost = margin - splits.keys[node.spare[bag]]
-                found = _offer(splits, found, cost * rules.costs[bag], bag, WHOLE_BAG, cost)
+            promise = rules.costs[bag] * _quota_promise(rules, node, split, bag)
+            if promise > best:
+                best, best_bag, best_instance = promise, bag, NONE
         if not rules.ignores_rest:
-            for i in members:
-                cost = node.free[i] * (1 - abs(scores[i]))
-                found = _offer(splits, found, cost * rules.costs[bag], bag, i, cost)
-    return found
+            for i in members_of(rules, bag):
+                # The children pay 1 − |f| and 1 + |f|, so on average 1.
+                cheapest = node.free[i] * (1 - abs(node.state.scores[i]))
+                if cheapest > _NO_COST and rules.costs[bag] ** 2 * cheapest > best**2:
+                    best, best_bag, best_instance = rules.costs[bag] * np.sqrt(cheapest), bag, i
+    if best_bag == NONE:
+        return NONE, 0
+    if best_instance == NONE:
+        return best_bag, _list_quota_split(rules, node, split, best_bag)
+    split.instances[0] = best_instance
+    return best_bag, 1
 
 
 @step
-def spell_out(rules: Rules, node: Node, splits: Splits, rank: int) -> int:
-    """Write a split's list to `splits.chosen`, and return its length."""
-    bag = splits.bags[rank]
-    if splits.instances[rank] != WHOLE_BAG:
-        splits.chosen[0] = splits.instances[rank]
-        return 1
-    _order_worst_first(rules, node, splits, bag)
+def enter_child(svm: Svm, rules: Rules, node: Node, bag: int, instances: np.ndarray, child: int) -> None:
+    for k in range(min(child + 1, len(instances))):
+        decide(svm, rules, node, bag, instances[k], k == child)
+
+
+@step
+def _quota_promise(rules: Rules, node: Node, split: Split, bag: int) -> float:
+    """The geometric mean of what the cheapest and the average child of a quota split would add."""
+    label, scores = rules.labels[bag], node.state.scores
+    # With slack per bag, an instance costs only what it adds to the slack already paid.
+    margin = 1.0
+    if rules.slack_per_bag:
+        for i in members_of(rules, bag):
+            if node.state.signs[i] == label:
+                margin = min(margin, label * scores[i])
+    # Where the rest is labelled too, the quota costs nothing extra if the signs meet it.
+    enough, willing = margin - _NO_COST if rules.ignores_rest else 0.0, 0
+    for i in members_of(rules, bag):
+        willing += node.free[i] & (label * scores[i] >= enough)
+    if willing >= node.missing[bag]:
+        return 0.0
+    _sort_worst_first(rules, node, split, bag)
+    spare, total = node.spare[bag], 0.0
+    for k in range(spare + 1):
+        total += margin - split.margins[k]
+    return np.sqrt((margin - split.margins[spare]) * total / (spare + 1))
+
+
+@step
+def _list_quota_split(rules: Rules, node: Node, split: Split, bag: int) -> int:
+    """List the best instance that the quota cannot do without, and then worse ones, worst first."""
+    _sort_worst_first(rules, node, split, bag)
     spare = node.spare[bag]
-    if spare > LONGEST_SPLIT:
-        # Too many children: try the best instances, so that the remainder at least gets dearer.
-        for k in range(LONGEST_SPLIT):
-            splits.chosen[k] = splits.chosen[spare - LONGEST_SPLIT + 1 + k]
-    return min(spare, LONGEST_SPLIT)
+    length = min(spare, LONGEST_SPLIT)
+    pivot = split.instances[spare]
+    for k in range(length - 1):
+        split.instances[k] = split.instances[spare - length + k]
+    for k in range(length - 1, 0, -1):
+        split.instances[k] = split.instances[k - 1]
+    split.instances[0] = pivot
+    return length
 
 
 @step
-def enter_child(rules: Rules, node: Node, bag: int, chosen: np.ndarray, child: int) -> None:
-    for k in range(min(child + 1, len(chosen))):
-        decide(rules, node, bag, chosen[k], k == child)
-
-
-@step
-def _order_worst_first(rules: Rules, node: Node, splits: Splits, bag: int) -> None:
+def _sort_worst_first(rules: Rules, node: Node, split: Split, bag: int) -> None:
     count = 0
     for i in members_of(rules, bag):
         if node.free[i]:
-            splits.chosen[count], splits.keys[count] = i, rules.labels[bag] * node.state.scores[i]
+            split.instances[count], split.margins[count] = i, rules.labels[bag] * node.state.scores[i]
             count += 1
-    sort_by_keys(splits.chosen[:count], splits.keys)
-
-
-@step
-def _offer(splits: Splits, found: int, promise: float, bag: int, instance: int, cost: float) -> int:
-    most = len(splits.promise)
-    if cost <= _NO_COST or (found == most and promise <= splits.promise[most - 1]):
-        return found
-    at = min(found, most - 1)
-    while at > 0 and splits.promise[at - 1] < promise:
-        splits.promise[at], splits.bags[at] = splits.promise[at - 1], splits.bags[at - 1]
-        splits.instances[at] = splits.instances[at - 1]
-        at -= 1
-    splits.promise[at], splits.bags[at], splits.instances[at] = promise, bag, instance
-    return min(found + 1, most)
+    sort_by_keys(split.instances[:count], split.margins)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mipsvm.heuristics.labelling import Rules
-from mipsvm.qp.active_set import State, used_length
+from mipsvm.qp.active_set import State, Svm, add_instance, used_length
 from mipsvm.qp.compiling import copy, step, view
 
 
@@ -58,7 +58,7 @@ def members_of(rules: Rules, bag: int) -> np.ndarray:
 
 
 @step
-def decide(rules: Rules, node: Node, bag: int, instance: int, carries: bool) -> None:
+def decide(svm: Svm, rules: Rules, node: Node, bag: int, instance: int, carries: bool) -> None:
     """Fix whether an instance carries its bag's label, and all that the quota then implies.
 
     Afterwards a bag with a free instance still has one to spare, so both choices are always open.
@@ -66,18 +66,23 @@ def decide(rules: Rules, node: Node, bag: int, instance: int, carries: bool) -> 
     label = rules.labels[bag]
     node.free[instance] = 0
     if carries:
-        node.state.labels[instance] = label
+        add_instance(svm, node.state, instance, label, label)
         node.missing[bag] -= 1
     else:
-        node.state.labels[instance] = 0 if rules.ignores_rest else -label
         node.spare[bag] -= 1
-    # Where the rest is ignored, a witness beyond the quota could only add a constraint.
+        if not rules.ignores_rest:
+            add_instance(svm, node.state, instance, -label, -label)
+        elif rules.slack_per_bag:
+            # Dominance. Whatever meets the bag's margin 1 − ξ is a witness at no cost, so we may
+            # count it as one. Then an instance that is passed over stays short of that margin.
+            add_instance(svm, node.state, instance, label, -label)
+    # Where the rest is ignored, nothing needs deciding once the quota is met.
     if node.spare[bag] == 0 or (rules.ignores_rest and node.missing[bag] == 0):
         for i in members_of(rules, bag):
-            if node.free[i]:
-                node.free[i] = 0
-                node.state.labels[i] = label if node.spare[bag] == 0 else 0
-        node.missing[bag] = 0
+            if node.free[i] and node.spare[bag] == 0:
+                add_instance(svm, node.state, i, label, label)
+            node.free[i] = 0
+        node.missing[bag] = node.spare[bag] = 0
 
 
 @step
@@ -101,12 +106,11 @@ def load(stack: Stack, slot: int, node: Node) -> None:
 
 
 @step
-def move_down(stack: Stack, first: int, count: int, target: int) -> None:
-    """Move `count` nodes from slot `first` to slot `target`, over whatever was there."""
-    if first == target:
-        return
-    shift = stack.ends[first] - stack.ends[target]
-    copy(stack.memory[stack.ends[target] :], stack.memory[stack.ends[first] : stack.ends[first + count]])
-    for k in range(count):
-        stack.ends[target + k + 1] = stack.ends[first + k + 1] - shift
-        stack.bounds[target + k] = stack.bounds[first + k]
+def remove(stack: Stack, slot: int, above: int) -> None:
+    """Take a node out from under the `above` nodes that lie on it."""
+    length = stack.ends[slot + 1] - stack.ends[slot]
+    for k in range(slot, slot + above):
+        # In pieces that do not overlap, since only those are copied at full speed.
+        for piece in range(stack.ends[k + 1], stack.ends[k + 2], length):
+            copy(stack.memory[piece - length :], stack.memory[piece : min(piece + length, stack.ends[k + 2])])
+        stack.ends[k + 1], stack.bounds[k] = stack.ends[k + 2] - length, stack.bounds[k + 1]

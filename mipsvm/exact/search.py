@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mipsvm.exact.branching import Splits, enter_child, find_splits, spell_out
-from mipsvm.exact.nodes import Node, Stack, load, move_down, save
+from mipsvm.exact.branching import Split, choose_split, enter_child
+from mipsvm.exact.nodes import Node, Stack, load, remove, save
 from mipsvm.heuristics.labelling import Rules
 from mipsvm.qp.active_set import UNFINISHED, Svm, optimize
 from mipsvm.qp.compiling import lean, step
@@ -23,12 +23,11 @@ class Search(NamedTuple):
     rules: Rules
     node: Node
     stack: Stack
-    splits: Splits
+    split: Split
     signals: np.ndarray
     tally: np.ndarray
     step_limit: int
     steps_per_slice: int
-    tune: np.ndarray
 
 
 @lean
@@ -36,65 +35,41 @@ def run(search: Search) -> int:
     """Work through the stack. Returns early at a leaf, which stays in `search.node`, or if called."""
     stack, signals, tally = search.stack, search.signals[0], search.tally[0]
     while tally.height > 0 and not signals.stop:
-        top = tally.height - 1
-        bound = stack.bounds[top]
-        tally.height = top
-        if bound >= signals.cutoff:
-            _close(search, bound)
+        tally.height -= 1
+        top = tally.height
+        if stack.bounds[top] >= signals.cutoff:
+            _close(search, stack.bounds[top])
             continue
         load(stack, top, search.node)
         tally.nodes += 1
-        found = find_splits(search.rules, search.node, search.splits)
-        if found == 0:
+        bag, length = choose_split(search.rules, search.node, search.split)
+        if length == 0:
             # Even a leaf counts for no more than its dual value.
-            _close(search, bound)
+            _close(search, stack.bounds[top])
             return LEAF
-        tally.height += _branch(search, top, found)
+        tally.height += _branch(search, top, bag, length)
         if signals.hungry and tally.height > 1:
             return CALLED
     return CALLED if signals.stop else EXHAUSTED
 
 
 @step
-def _branch(search: Search, top: int, found: int) -> int:
-    """Replace the node in slot `top` by the open children of its best split. Returns how many.
-
-    This is strong branching: children are solved, and the split that promises the smallest tree wins.
-    """
+def _branch(search: Search, top: int, bag: int, length: int) -> int:
+    """Replace the node in slot `top` by its open children, and return how many there are."""
     stack, node = search.stack, search.node
-    bound, cutoff = stack.bounds[top], search.signals[0].cutoff
-    # The children of the best split so far lie just above the node.
-    best_size, best_count, best_floor = np.inf, 0, bound
-    for rank in range(found):
-        if rank > 0:
+    bound, cutoff, count = stack.bounds[top], search.signals[0].cutoff, 0
+    # Child 0 is the likeliest to hold a good solution. It goes on top, to be searched first.
+    for child in range(length, -1, -1):
+        if child < length:
             load(stack, top, node)
-        length = spell_out(search.rules, node, search.splits, rank)
-        first = top + 1 + best_count
-        size, count, floor = 0.0, 0, np.inf
-        # The last child is the cheapest, and the likeliest to show that the split is poor.
-        for child in range(length, -1, -1):
-            if child < length:
-                load(stack, top, node)
-            enter_child(search.rules, node, search.splits.bags[rank], search.splits.chosen[:length], child)
-            value = max(bound, _solve(search, cutoff))
-            if value >= cutoff:
-                floor = min(floor, value)
-                continue
-            size += ((cutoff - value) / (cutoff - bound)) ** search.tune[0] + search.tune[1]
-            if size >= best_size:
-                break
-            if save(stack, first + count, node, value):
-                count += 1
-            else:
-                floor = min(floor, value)
-        if size < best_size:
-            move_down(stack, first, count, top + 1)
-            best_size, best_count, best_floor = size, count, floor
-            if count <= search.tune[2] or size < search.tune[3]:
-                break
-    _close(search, best_floor)
-    move_down(stack, top + 1, best_count, top)
-    return best_count
+        enter_child(search.svm, search.rules, node, bag, search.split.instances[:length], child)
+        value = max(bound, _solve(search, cutoff))
+        if value < cutoff and save(stack, top + 1 + count, node, value):
+            count += 1
+        else:
+            _close(search, value)
+    remove(stack, top, count)
+    return count
 
 
 @step

@@ -7,12 +7,11 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import numpy as np
 
 from mipsvm.exact import search as compiled_search
-from mipsvm.exact.branching import empty_splits
+from mipsvm.exact.branching import empty_split
 from mipsvm.exact.nodes import Stack, empty_stack, root_node
 from mipsvm.exact.search import CALLED, LEAF, SIGNALS, TALLY, Search
 from mipsvm.heuristics.labelling import Rules
 from mipsvm.qp.active_set import State, Svm, empty_state, step_limit, steps_per_slice, used_length
-
 
 STACK_BYTES = 2**30  # for the open nodes of all threads together
 _SECONDS_BETWEEN_LOOKS = 0.02
@@ -44,12 +43,16 @@ class Team:
         self._signals["cutoff"] = min(cutoff, self._signals["cutoff"][0])
 
     def search(
-        self, cutoff: float, on_leaf: Callable[[State], None], go_on: Callable[[], bool]
+        self,
+        cutoff: float,
+        errand: Callable[[], None],
+        on_leaf: Callable[[State], None],
+        go_on: Callable[[], bool],
     ) -> float | None:
         """Close every node whose bound reaches `cutoff`, and return the least bound of a closed node.
 
         That is a lower bound on the optimum, as the closed nodes cover the root. None if `go_on`
-        ended the search first.
+        ended the search first. One thread runs `errand` before it joins in.
         """
         self._signals[0] = cutoff, 0, 0
         self._tasks, self._idle = [self._root], 0
@@ -57,7 +60,11 @@ class Team:
             search.tally["height"], search.tally["floor"] = 0, np.inf
         with ThreadPoolExecutor(len(self._searches)) as pool:
             try:
-                workers = [pool.submit(self._work, search, on_leaf) for search in self._searches]
+                errands = [errand] + [None] * (len(self._searches) - 1)
+                workers = [
+                    pool.submit(self._work, *job, on_leaf)
+                    for job in zip(self._searches, errands, strict=True)
+                ]
                 while wait(workers, _SECONDS_BETWEEN_LOOKS).not_done:
                     if not go_on():
                         return None
@@ -72,14 +79,17 @@ class Team:
         stack = empty_stack(node, max(STACK_BYTES // threads, self._root[0].nbytes))
         # Padded, so that two threads never write to one cache line.
         tally = np.zeros(9, TALLY)[4:5]
-        splits = empty_splits(rules, 4)
-        tune = np.array([4, 0.0, 1, 0], dtype=float)
+        split = empty_split(rules)
         return Search(
-            svm, rules, node, stack, splits, self._signals, tally, step_limit(svm), steps_per_slice(svm), tune
+            svm, rules, node, stack, split, self._signals, tally, step_limit(svm), steps_per_slice(svm)
         )
 
-    def _work(self, search: Search, on_leaf: Callable[[State], None]) -> None:
+    def _work(
+        self, search: Search, errand: Callable[[], None] | None, on_leaf: Callable[[State], None]
+    ) -> None:
         try:
+            if errand:
+                errand()
             while task := self._take():
                 _push(search, task)
                 while search.tally["height"][0] and not self._signals["stop"][0]:

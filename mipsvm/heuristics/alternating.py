@@ -16,6 +16,9 @@ from mipsvm.qp.fitters import FINE, Fitter, fitter_type
 from mipsvm.qp.spaces import KernelSpace, Space, feature_space
 from mipsvm.result import Answer
 
+# Where scores tie, as when w = 0, rounding picks the labels and they may never repeat.
+_MOST_IDLE_ROUNDS = 3
+
 
 class Candidate(NamedTuple):
     """A fit, the best labels for its scores, and the objective at those labels."""
@@ -63,7 +66,8 @@ def alternate(
     rounds = [last.objective]
     # Algorithm 2's first fit was on centroids, so no labelling has had its turn.
     seen = set() if problem.ignores_rest else {hash(labels.tobytes())}
-    while not monitor.stopped:
+    idle = 0
+    while idle < _MOST_IDLE_ROUNDS and not monitor.stopped:
         monitor.report(min(rounds))
         holds = options.update == "hold" and not problem.ignores_rest
         labels = _held_labels(problem, last.fit) if holds else last.labels
@@ -73,6 +77,7 @@ def alternate(
         if monitor.stopped and following.objective > last.objective:
             break
         seen.add(mark)
+        idle = idle + 1 if abs(following.fit.value - last.fit.value) <= 1e-9 * last.fit.value else 0
         last = following
         rounds.append(last.objective)
     return last, rounds

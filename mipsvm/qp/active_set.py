@@ -6,6 +6,9 @@ the column (key, NONE) unless the group is full. A Cholesky factor of the column
 the Newton step. A step ends early when a bound blocks it, and that column leaves. After a whole step,
 the instance that most violates optimality enters.
 
+The search also has *passed-over* instances, which must stay short of their group's margin:
+y·f ≤ 1 − ξ. Such an instance is like any other of its group, except that its α is at most 0.
+
 Every point on the way is feasible, so its value is a bound whether or not the method converges.
 """
 
@@ -16,7 +19,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from mipsvm.qp import cholesky
-from mipsvm.qp.compiling import add_multiple, dot, lean, step
+from mipsvm.qp.compiling import LOWEST_TAG, POSITION, add_multiple, dot, lean, step, tagged
 from mipsvm.qp.dual import Groups
 
 NONE: Any = np.int64(-1)  # numba would compile a function anew for a plain −1
@@ -45,7 +48,8 @@ class State(NamedTuple):
     labels: np.ndarray
     beta: np.ndarray
     scores: np.ndarray
-    side: np.ndarray  # +1 in a group with room, −1 for the key of a full group, else 0
+    signs: np.ndarray  # the sign that β may have: the label, or its opposite if passed over
+    side: np.ndarray  # the sign of y − f that would make the instance enter, or 0
     w: np.ndarray
     room: np.ndarray  # (groups,)
     keys: np.ndarray  # (groups,)
@@ -60,10 +64,10 @@ def empty_state(svm: Svm) -> State:
     groups = len(svm.groups.caps)
     # Independent columns number at most width + 1; a restart may bring more, and sheds the surplus.
     capacity = min(count, 2 * width + 16) if width else count
-    lengths = [1, 1, count, count, count, count, width, groups, groups, 2 * capacity]
+    lengths = [1, 1, count, count, count, count, count, width, groups, groups, 2 * capacity]
     memory = np.zeros(sum(lengths) + capacity * (capacity + 1) // 2)
     size, *floats, keys, columns, factor = np.split(memory, np.cumsum(lengths))
-    scratch = np.zeros((4, max(count, width)))
+    scratch = np.zeros((4, max(count, width) + 4))
     state = State(
         memory,
         size.view(np.int64),
@@ -73,7 +77,7 @@ def empty_state(svm: Svm) -> State:
         factor=factor,
         scratch=scratch,
     )
-    state.side[:], state.room[:], state.keys[:] = 1, svm.groups.caps, NONE
+    state.room[:], state.keys[:] = svm.groups.caps, NONE
     return state
 
 
@@ -100,21 +104,26 @@ def dual_bound(svm: Svm, state: State) -> float:
     The allowance covers Σβ missing 0, which costs up to |b| ≤ 1 + radius·‖w‖ per unit, the same
     relative error in w, and the error of the Gram matrix in βᵀKβ.
     """
-    alphas = squared_norm = 0.0
+    linear = alphas = squared_norm = 0.0
     intercept = state.intercept[0]
     for i in range(len(state.beta)):
-        alphas += state.beta[i] * state.labels[i]
+        linear += state.beta[i] * state.labels[i]
+        alphas += abs(state.beta[i])
         squared_norm += state.beta[i] * (state.scores[i] - intercept)
-    exposure = 1 + svm.radius * math.sqrt(2 * abs(alphas)) + svm.gram_magnitude * alphas
-    return alphas - squared_norm / 2 - 8 * _EPSILON * alphas * exposure
+    exposure = 1 + svm.radius * math.sqrt(2 * alphas) + svm.gram_magnitude * alphas
+    return linear - squared_norm / 2 - 8 * _EPSILON * alphas * exposure
+
+
+@step
+def add_instance(svm: Svm, state: State, instance: int, label: float, sign: float) -> None:
+    """Bring in an instance that had no label. The point stays feasible."""
+    state.labels[instance], state.signs[instance] = label, sign
+    state.side[instance] = sign if state.room[svm.groups.of[instance]] > 0 else 0.0
 
 
 @lean
 def optimize(svm: Svm, state: State, cutoff: float, max_steps: int) -> tuple[int, float, int]:
-    """Climb until optimal or until the bound reaches `cutoff`. Returns (outcome, bound, steps).
-
-    Labels may have been added since the last call, but not changed or removed.
-    """
+    """Climb until optimal or until the bound reaches `cutoff`. Returns (outcome, bound, steps)."""
     previous = np.inf
     for steps in range(max_steps):
         residual = _set_residuals(state)
@@ -173,21 +182,21 @@ def _set_residuals(state: State) -> float:
 @step
 def _most_violated(svm: Svm, state: State, tolerance: float) -> int:
     labels, scores, groups = state.labels, state.scores, svm.groups
-    worst, entering = tolerance, NONE
+    tag = LOWEST_TAG
     for i in range(len(labels)):
-        violation = state.side[i] * labels[i] * (labels[i] - scores[i])
-        if violation > worst:
-            worst, entering = violation, i
+        tag = max(tag, tagged(state.side[i] * (labels[i] - scores[i]), i))
+    entering = tag & POSITION
+    worst = state.side[entering] * (labels[entering] - scores[entering])
     if len(groups.caps) < len(labels):
         # In a full group, an instance enters by violating its margin more than the key does.
         for group in range(len(groups.caps)):
             if state.room[group] == 0:
                 level = scores[state.keys[group]]
                 for i in groups.members[groups.starts[group] : groups.starts[group + 1]]:
-                    violation = labels[i] * (level - scores[i])
+                    violation = state.signs[i] * (level - scores[i])
                     if violation > worst:
                         worst, entering = violation, i
-    return entering
+    return entering if worst > tolerance else NONE
 
 
 @step
@@ -218,10 +227,10 @@ def _newton_step(svm: Svm, state: State) -> bool:
     for a in range(size):
         plus, minus = columns[a, 0], columns[a, 1]
         label = state.labels[plus]
-        if label * (state.beta[plus] + length * change[plus]) < 0:
+        if state.signs[plus] * (state.beta[plus] + length * change[plus]) < 0:
             length, blocker, fills = -state.beta[plus] / change[plus], plus, False
         if minus != NONE:
-            if label * (state.beta[minus] + length * change[minus]) < 0:
+            if state.signs[minus] * (state.beta[minus] + length * change[minus]) < 0:
                 length, blocker, fills = -state.beta[minus] / change[minus], minus, False
         elif length * label * direction[a] > state.room[groups.of[plus]]:
             length, blocker, fills = state.room[groups.of[plus]] / (label * direction[a]), plus, True
@@ -272,7 +281,7 @@ def _newton_direction(state: State) -> float:
 def _move(svm: Svm, state: State, instance: int, length: float) -> None:
     if state.scratch[3, instance] != 0:
         moved = state.beta[instance] + length * state.scratch[3, instance]
-        state.beta[instance] = moved if moved * state.labels[instance] > 0 else 0.0
+        state.beta[instance] = moved if moved * state.signs[instance] > 0 else 0.0
         _collect(svm, state, instance, length)
 
 
@@ -290,13 +299,20 @@ def _collect(svm: Svm, state: State, instance: int, length: float) -> None:
 @step
 def _shift_scores(svm: Svm, state: State, intercept_change: float) -> None:
     """Apply the change of b, and the change of w that was collected in scratch row 2."""
+    scores, change, rows = state.scores, state.scratch[2], svm.rows
     state.intercept[0] += intercept_change
-    for i in range(len(state.scores)):
-        state.scores[i] += intercept_change
-    for k in range(len(state.w)):
-        state.w[k] += state.scratch[2, k]
-        add_multiple(state.scores, state.scratch[2, k], svm.rows[k])
-        state.scratch[2, k] = 0.0
+    width = len(state.w)
+    # Four rows to a pass over the scores, since loading and storing them is most of the cost.
+    for k in range(0, max(width, 1), 4):
+        one, two, three, four = change[k], change[k + 1], change[k + 2], change[k + 3]
+        last = max(width - 1, 0)
+        a, b, c, d = rows[k], rows[min(k + 1, last)], rows[min(k + 2, last)], rows[min(k + 3, last)]
+        for i in range(len(scores)):
+            scores[i] += intercept_change + one * a[i] + two * b[i] + three * c[i] + four * d[i]
+        intercept_change = 0.0
+    for k in range(width):
+        state.w[k] += change[k]
+        change[k] = 0.0
 
 
 @step
@@ -335,9 +351,9 @@ def _drop(svm: Svm, state: State, instance: int) -> None:
 def _set_sides(svm: Svm, state: State, group: int) -> None:
     groups, full = svm.groups, state.room[group] == 0
     for i in groups.members[groups.starts[group] : groups.starts[group + 1]]:
-        state.side[i] = 0.0 if full else 1.0
+        state.side[i] = 0.0 if full else state.signs[i]
     if full:
-        state.side[state.keys[group]] = -1.0
+        state.side[state.keys[group]] = -state.labels[state.keys[group]]
 
 
 @step

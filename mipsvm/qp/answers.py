@@ -10,7 +10,7 @@ from mipsvm.monitor import Monitor
 from mipsvm.objective import Scored, Solution, as_labels, broken_quota, score
 from mipsvm.options import Options
 from mipsvm.problem import Problem
-from mipsvm.qp.decomposition import NewtonFitter, SmoFitter
+from mipsvm.qp.decomposition import InteriorPointFitter, SmoFitter
 from mipsvm.qp.dual import Fit, make_groups, slack_groups
 from mipsvm.qp.fitters import FINE, ActiveSetFitter, fitter_type
 from mipsvm.qp.spaces import KernelSpace, LinearSpace, Space, feature_space
@@ -49,7 +49,8 @@ def score_fit(problem: Problem, space: Space, fit: Fit, labels: np.ndarray | Non
 
     With a large C, margins missed by mere rounding cost noticeably. A slightly steeper f meets them.
     """
-    scored = score(problem, space.hyperplane(problem, fit), labels)
+    times_gram = space.expand if isinstance(space, KernelSpace) else None
+    scored = score(problem, space.hyperplane(problem, fit), labels, times_gram)
     misses = 1 - scored.labels * scored.scores
     misses = misses[(misses > 0) & (misses < _NEAR_MISS)]
     if problem.costs.max() * misses.sum() <= 1e-10 * scored.objective:
@@ -57,15 +58,15 @@ def score_fit(problem: Problem, space: Space, fit: Fit, labels: np.ndarray | Non
     factor = 1 + 2 * misses.max()
     kind, values = ("coef", scored.coef) if scored.coef is not None else ("dual_coef", scored.dual_coef)
     steeper = Solution(**{kind: np.multiply(factor, values)}, intercept=factor * scored.intercept)  # type: ignore[arg-type]
-    return min(scored, score(problem, steeper, labels), key=lambda candidate: candidate.objective)
+    return min(scored, score(problem, steeper, labels, times_gram), key=lambda candidate: candidate.objective)
 
 
 @cache
-def compile_method(method: type[ActiveSetFitter | SmoFitter | NewtonFitter]) -> None:
+def compile_method(method: type[ActiveSetFitter | SmoFitter | InteriorPointFitter]) -> None:
     """Compile a QP method, or load it from the cache, so that no solve is timed doing so."""
     points, labels = np.array([[-1.0, 0.0], [1.0, 0.0], [2.0, 1.0]]), np.array([-1, 1, 1])
     linear = LinearSpace.of(points)
-    kernel = KernelSpace(lambda rows: points[rows] @ points.T, len(points), 1.0, 0)
-    for space in [linear] if method is NewtonFitter else [linear, kernel]:
+    kernel = KernelSpace(lambda rows: points[rows] @ points.T, len(points), lambda: 1.0, 0)
+    for space in [linear] if method is InteriorPointFitter else [linear, kernel]:
         fitter = method(space, make_groups(np.arange(3), np.ones(3)), Monitor())  # type: ignore[arg-type]
         fitter.fit(labels, fitter.fit(labels, None, FINE), FINE)

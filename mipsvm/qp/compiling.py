@@ -39,3 +39,15 @@ def add_multiple(target: np.ndarray, factor: float, source: np.ndarray) -> None:
 def copy(target: np.ndarray, source: np.ndarray) -> None:
     for k in range(len(source)):
         target[k] = source[k]
+
+
+# A search for the position of a maximum does not vectorize, but a maximum of integers does.
+POSITION = 2**16 - 1
+LOWEST_TAG = -(2**63) + POSITION + 1
+
+
+@step
+def tagged(value: float, position: int) -> int:
+    """An integer that sorts as `value` does, to 10 digits. `tag & POSITION` gives the position back."""
+    bits = np.float64(value).view(np.int64)
+    return ((bits ^ (2**63 - 1) if bits < 0 else bits) & ~POSITION) | position

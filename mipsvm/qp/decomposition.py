@@ -3,13 +3,14 @@
 import numpy as np
 
 from mipsvm.monitor import Monitor
-from mipsvm.qp import newton, smo
+from mipsvm.qp import smo
 from mipsvm.qp.compiling import compiled
 from mipsvm.qp.dual import Fit, Groups, carry_over, intercept_shift, room_left
+from mipsvm.qp.interior_point import Block, solve_block
 from mipsvm.qp.spaces import LinearSpace, Space
 
 _SMO_BLOCK = 512
-_FEWEST_NEWTON_ROWS = 1000
+_ROWS_PER_FEATURE = 8
 
 
 class SmoFitter:
@@ -18,20 +19,28 @@ class SmoFitter:
     def __init__(self, space: Space, groups: Groups, monitor: Monitor) -> None:
         self.space, self.groups, self.monitor = space, groups, monitor
 
-    def fit(self, labels: np.ndarray, start: Fit | None, tolerance: float, cutoff: float = np.inf) -> Fit:
+    def fit(self, labels: np.ndarray, start: Fit | None, tolerance: float) -> Fit:
         fit = start or zero_fit(self.space)
         fit = self._moved(fit._replace(labels=labels), carry_over(self.groups, fit.beta, labels))
-        while fit.value < cutoff and not self.monitor.stopped:
+        while not self.monitor.stopped:
             urgency = urgencies(self.groups, labels, fit.beta, fit.scores)
             worst = urgency.max()
             if worst <= tolerance:
                 break
             # Instances just short of violating are likely to be needed before the block is done.
-            size = min(_SMO_BLOCK, self.space.most_rows, np.count_nonzero(urgency > -min(worst, 0.05)))
-            chosen = _most_urgent(urgency, labels - fit.scores, size)
+            chosen = np.flatnonzero(urgency > -min(worst, 0.05))
+            size = min(_SMO_BLOCK, self.space.most_rows)
+            crowded = len(chosen) > size
+            if crowded:
+                chosen = _most_urgent(chosen, urgency[chosen], labels[chosen] > fit.scores[chosen], size)
+            elif 2 * len(chosen) > len(labels) and labels.all() and len(labels) <= size:
+                chosen = np.arange(len(labels))
             beta = fit.beta.copy()
             part = beta[chosen]
-            enough = max(tolerance / 2, worst / (5 if size == _SMO_BLOCK else 100))
+            # The smaller its share of the problem, the less a block is worth solving well.
+            enough = max(
+                tolerance / 2, worst * (0.2 if crowded else 0.01 if len(chosen) < len(labels) else 0)
+            )
             groups = restrict(self.groups, beta, chosen)
             smo.improve_block(
                 self.space.block(chosen), groups, labels[chosen], part, fit.scores[chosen], enough
@@ -49,36 +58,53 @@ class SmoFitter:
             scores = self.space.points @ w + fit.intercept
         else:
             scores = fit.scores + self.space.expand(beta - fit.beta)
-        return centred_fit(self.groups, fit.labels, beta, w, fit.intercept, scores)
+        shift = intercept_shift(self.groups, fit.labels, beta, scores)
+        value = beta @ (fit.labels - (scores - fit.intercept) / 2)
+        return Fit(fit.labels, beta, w, fit.intercept + shift, scores + shift, value)
 
 
-class NewtonFitter:
-    """For many instances with few features: Newton's method on all that violate, or nearly do."""
+class InteriorPointFitter:
+    """For many instances with few features: an interior-point method on those near the margin."""
 
     def __init__(self, space: LinearSpace, groups: Groups, monitor: Monitor) -> None:
         self.space, self.groups, self.monitor = space, groups, monitor
 
-    def fit(self, labels: np.ndarray, start: Fit | None, tolerance: float, cutoff: float = np.inf) -> Fit:
-        _, beta, w, b, scores, _ = start or zero_fit(self.space)
-        beta = carry_over(self.groups, beta, labels)
-        combined = self.space.combine(beta)
-        labelled, size, chosen = np.count_nonzero(labels), 0, None
+    def fit(self, labels: np.ndarray, start: Fit | None, tolerance: float) -> Fit:
+        old_labels, beta, w, b, scores, _ = start or zero_fit(self.space)
+        carried = carry_over(self.groups, beta, labels)
+        combined, beta = w + self.space.combine(carried - beta), carried
+        labelled, chosen = np.count_nonzero(labels), np.flatnonzero((labels != old_labels) & (labels != 0))
+        urgency, size = urgencies(self.groups, labels, beta, scores), 0
         while not self.monitor.stopped:
-            urgency = urgencies(self.groups, labels, beta, scores)
-            violators = np.count_nonzero(urgency > 0)
-            if chosen is not None and (size == labelled or np.delete(urgency, chosen).max() <= tolerance):
-                break
             # A set that at least doubles ends as the whole problem, so the loop ends.
-            size = min(labelled, max(_FEWEST_NEWTON_ROWS, 10 * self.space.width, 4 * violators, 2 * size))
-            size = labelled if 2 * size > labelled else size
-            chosen = np.sort(np.argpartition(-urgency, size - 1)[:size])
-            points = self.space.points if size == len(labels) else self.space.points[chosen]
-            held_w = combined - beta[chosen] @ points
-            groups = restrict(self.groups, beta, chosen)
-            block = newton.Block(points, groups, labels[chosen], held_w, beta.sum() - beta[chosen].sum())
-            beta[chosen], w, b = newton.solve_block(block, beta[chosen], w, b, tolerance, self.monitor)
-            combined, scores = held_w + beta[chosen] @ points, self.space.points @ w + b
+            size = max(
+                _ROWS_PER_FEATURE * self.space.width,
+                3 * np.count_nonzero(urgency > 0),
+                2 * size,
+                labelled // 64,
+                64,
+            )
+            urgency[chosen] = np.inf
+            chosen = self._working_set(urgency, beta, labelled if 2 * size > labelled else size)
+            points = self.space.points if len(chosen) == len(labels) else self.space.points[chosen]
+            held_w = combined - beta[chosen] @ points if len(chosen) < labelled else np.zeros_like(w)
+            held_sum = beta.sum() - beta[chosen].sum()
+            block = Block(points, restrict(self.groups, beta, chosen), labels[chosen], held_w, held_sum)
+            beta[chosen], w, b = solve_block(block, tolerance, self.monitor)
+            combined, scores = w, self.space.points @ w + b
+            urgency = urgencies(self.groups, labels, beta, scores)
+            if len(chosen) == labelled or np.delete(urgency, chosen).max() <= tolerance:
+                break
         return Fit(labels, beta, w, b, scores, beta @ labels - combined @ combined / 2)
+
+    def _working_set(self, urgency: np.ndarray, beta: np.ndarray, size: int) -> np.ndarray:
+        """The most urgent instances, and the support of their groups, which they trade weight with."""
+        urgent = np.argpartition(-urgency, size - 1)[:size]
+        touched = np.zeros(len(self.groups.caps), dtype=bool)
+        touched[self.groups.of[urgent]] = True
+        chosen = touched[self.groups.of] & (beta != 0)
+        chosen[urgent] = True
+        return np.flatnonzero(chosen)
 
 
 def zero_fit(space: Space) -> Fit:
@@ -86,23 +112,12 @@ def zero_fit(space: Space) -> Fit:
     return Fit(zeros.astype(np.int64), zeros, np.zeros(space.width), 0.0, zeros, 0.0)
 
 
-def centred_fit(
-    groups: Groups, labels: np.ndarray, beta: np.ndarray, w: np.ndarray, intercept: float, scores: np.ndarray
-) -> Fit:
-    """The fit of this dual point, with the best intercept."""
-    shift = intercept_shift(groups, labels, beta, scores)
-    return Fit(labels, beta, w, intercept + shift, scores + shift, beta @ (labels - (scores - intercept) / 2))
-
-
-def _most_urgent(urgency: np.ndarray, slopes: np.ndarray, size: int) -> np.ndarray:
-    """The `size` most urgent instances. SMO needs pairs, so each sign of slope is sure of a share."""
-    if size < _SMO_BLOCK // 16 or size == np.count_nonzero(urgency > -np.inf):
-        return np.sort(np.argpartition(-urgency, size - 1)[:size])
-    urgency = urgency.copy()
-    for side in np.flatnonzero(slopes > 0), np.flatnonzero(slopes <= 0):
-        if share := min(len(side), size // 3):
-            urgency[side[np.argpartition(-urgency[side], share - 1)[:share]]] += 1e30
-    return np.sort(np.argpartition(-urgency, size - 1)[:size])
+def _most_urgent(instances: np.ndarray, urgency: np.ndarray, rises: np.ndarray, size: int) -> np.ndarray:
+    """The `size` most urgent instances. SMO needs pairs, so both directions of β are sure of a share."""
+    order = np.argsort(-urgency)
+    rises = rises[order]
+    assured = np.where(rises, np.cumsum(rises), np.cumsum(~rises)) <= size // 3
+    return np.sort(instances[np.r_[order[assured], order[~assured]][:size]])
 
 
 @compiled

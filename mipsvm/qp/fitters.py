@@ -8,8 +8,8 @@ import numpy as np
 from mipsvm.monitor import Monitor
 from mipsvm.qp import active_set
 from mipsvm.qp.active_set import State, Svm
-from mipsvm.qp.decomposition import NewtonFitter, SmoFitter, centred_fit
-from mipsvm.qp.dual import Fit, Groups, carry_over, room_left
+from mipsvm.qp.decomposition import InteriorPointFitter, SmoFitter
+from mipsvm.qp.dual import Fit, Groups, carry_over, intercept_shift, room_left
 from mipsvm.qp.spaces import KernelSpace, LinearSpace, Space
 from mipsvm.scaling import dense
 
@@ -18,7 +18,7 @@ FINE, ROUGH = 1e-7, 1e-3
 
 _SMALL_KERNEL_COUNT = 300
 _SMALL_LINEAR_COUNT, _SMALL_LINEAR_ENTRIES = 2000, 500_000
-_NEWTON_WIDTH = 1000
+_INTERIOR_POINT_WIDTH = 1000
 
 
 class Fitter(Protocol):
@@ -27,8 +27,8 @@ class Fitter(Protocol):
     @property
     def space(self) -> Space: ...
 
-    def fit(self, labels: np.ndarray, start: Fit | None, tolerance: float, cutoff: float = np.inf) -> Fit:
-        """The SVM on `labels` (0 leaves an instance out). It may stop once its value reaches `cutoff`."""
+    def fit(self, labels: np.ndarray, start: Fit | None, tolerance: float) -> Fit:
+        """The SVM on `labels`, where 0 leaves an instance out, warm from `start`."""
         ...
 
 
@@ -38,7 +38,7 @@ def fitter_type(space: Space) -> Callable[[Any, Groups, Monitor], Fitter]:
         return ActiveSetFitter if space.count <= min(_SMALL_KERNEL_COUNT, space.most_rows) else SmoFitter
     if space.count <= _SMALL_LINEAR_COUNT and space.count * space.width <= _SMALL_LINEAR_ENTRIES:
         return ActiveSetFitter
-    return NewtonFitter if space.width <= min(_NEWTON_WIDTH, space.count) else SmoFitter
+    return InteriorPointFitter if space.width <= min(_INTERIOR_POINT_WIDTH, space.count) else SmoFitter
 
 
 class ActiveSetFitter:
@@ -53,9 +53,9 @@ class ActiveSetFitter:
             self.svm = Svm(points, points.T.copy(), groups, _radius((points**2).sum(axis=1)), 0.0)
         else:
             gram = space.block(np.arange(space.count))
-            magnitude = space.magnitude if isinstance(space, KernelSpace) else gram.diagonal().max()
+            magnitude = space.magnitude() if isinstance(space, KernelSpace) else gram.diagonal().max()
             self._means = gram.mean(axis=0)
-            gram -= self._means
+            gram = gram - self._means
             gram -= self._means[:, None] - self._means.mean()
             self.svm = Svm(
                 np.empty((space.count, 0)), gram, groups, _radius(gram.diagonal()), float(magnitude)
@@ -72,7 +72,9 @@ class ActiveSetFitter:
             steps_left = (
                 steps_left - steps if outcome == active_set.UNFINISHED and not self.monitor.stopped else 0
             )
-        return self.read(self.state)
+        fit = self.read(self.state)
+        shift = intercept_shift(self.svm.groups, labels, fit.beta, fit.scores)
+        return fit._replace(intercept=fit.intercept + shift, scores=fit.scores + shift)
 
     def bound(self) -> float:
         """A proven lower bound on the SVM that was last fitted."""
@@ -83,12 +85,13 @@ class ActiveSetFitter:
         beta, labels = state.beta.copy(), state.labels.astype(np.int64)
         from_gram = isinstance(self.space, LinearSpace) and not len(state.w)
         w = self.space.combine(beta) if from_gram else state.w.copy()  # type: ignore[union-attr]
-        fit = centred_fit(self.svm.groups, labels, beta, w, state.intercept[0], state.scores)
-        return fit._replace(intercept=fit.intercept - self._means @ beta)
+        intercept, scores = state.intercept[0], state.scores.copy()
+        value = beta @ (labels - (scores - intercept) / 2)
+        return Fit(labels, beta, w, intercept - self._means @ beta, scores, value)
 
     def _clear(self, labels: np.ndarray) -> None:
         self.state.memory[: len(self._empty)] = self._empty
-        self.state.labels[:] = labels
+        self.state.labels[:] = self.state.signs[:] = self.state.side[:] = labels
         self.state.scratch[:] = 0
 
     def _restart(self, labels: np.ndarray, beta: np.ndarray, start: Fit) -> bool:

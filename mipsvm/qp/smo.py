@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mipsvm.qp.compiling import compiled, step
+from mipsvm.qp.compiling import LOWEST_TAG, POSITION, compiled, step, tagged
 from mipsvm.qp.dual import FULL, Groups
 
 _STEPS_PER_SWEEP = 16
@@ -90,17 +90,16 @@ def _best_pair(
     tolerance: float,
 ) -> tuple[int, int]:
     """The steepest instance that may rise, and the partner with which it gains most; −1 if none."""
-    i, top = 0, -np.inf
+    tag = LOWEST_TAG
     for k in range(len(slopes)):
-        if slopes[k] - no_rise[k] > top:
-            i, top = k, slopes[k] - no_rise[k]
-    j, best, row = -1, 0.0, gram[i]
+        tag = max(tag, tagged(slopes[k] - no_rise[k], k))
+    i = tag & POSITION
+    top, own, row, tag = slopes[i] - no_rise[i] - tolerance, diagonal[i], gram[i], LOWEST_TAG
     for k in range(len(slopes)):
-        difference = max(top - slopes[k] - no_fall[k] - tolerance, 0.0)
-        curvature = max(diagonal[i] + diagonal[k] - 2 * row[k], 1e-30)
-        if difference * difference > best * curvature:
-            j, best = k, difference * difference / curvature
-    return i, j
+        difference = top - slopes[k] - no_fall[k]
+        tag = max(tag, tagged(difference * abs(difference) / max(own + diagonal[k] - 2 * row[k], 1e-30), k))
+    j = tag & POSITION
+    return i, j if top - slopes[j] - no_fall[j] > 0 else -1
 
 
 @step

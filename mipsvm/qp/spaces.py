@@ -1,6 +1,7 @@
 """The instances in feature space, as the QP methods see them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ from mipsvm.scaling import dense
 
 CACHE_BYTES = 512 * 2**20
 _FEWEST_ROWS = 32
+_AT_ONCE = 2000  # up to this many instances, one symmetric product beats row after row
 
 
 class LinearSpace:
@@ -67,7 +69,11 @@ class KernelSpace:
     width = 0
 
     def __init__(
-        self, compute: Callable[[np.ndarray], np.ndarray], count: int, magnitude: float, cache_bytes: int
+        self,
+        compute: Callable[[np.ndarray], np.ndarray],
+        count: int,
+        magnitude: Callable[[], float],
+        cache_bytes: int,
     ) -> None:
         self._compute, self.count, self.magnitude, self._cache_bytes = compute, count, magnitude, cache_bytes
         self.most_rows = min(count, max(_FEWEST_ROWS, cache_bytes // (8 * count)))
@@ -80,25 +86,32 @@ class KernelSpace:
     @classmethod
     def of(cls, problem: Problem, cache_bytes: int = CACHE_BYTES) -> "KernelSpace":
         features, kernel = problem.features, problem.kernel
-        count, magnitude = features.shape[0], kernel.magnitude(features)
-        return cls(lambda instances: kernel(features[instances], features), count, magnitude, cache_bytes)
+        count, values = features.shape[0], kernel.against(features)
+
+        def compute(instances: np.ndarray) -> np.ndarray:
+            return values(features if len(instances) == count else features[instances])
+
+        return cls(compute, count, partial(kernel.magnitude, features), cache_bytes)
 
     def block(self, instances: np.ndarray) -> np.ndarray:
-        """The kernel values among these instances, which number at most `most_rows`."""
+        """The kernel values among these instances, which number at most `most_rows`. Read only."""
+        if len(instances) == self.count:
+            return self._fetch(instances)[0]
         block = np.empty((len(instances), len(instances)))
-        _gather(block, self._rows, self._fetch(instances), instances)
+        _gather(block, *self._fetch(instances), instances)
         return block
 
     def expand(self, change: np.ndarray) -> np.ndarray:
         """K·change."""
         total = np.zeros(self.count)
         for instances in self._batches(np.flatnonzero(change)):
-            _add_rows(total, self._rows, self._fetch(instances), change[instances])
+            _add_rows(total, *self._fetch(instances), change[instances])
         return total
 
     def closeness(self, instance: int) -> np.ndarray:
         """Each instance's kernel value with this one."""
-        return self._rows[self._fetch(np.array([instance]))][0]
+        rows, slots = self._fetch(np.array([instance]))
+        return rows[slots[0]].copy()
 
     def mixed(self, weights: Matrix) -> "KernelSpace":
         """The space whose instances are these weighted means of ours."""
@@ -106,8 +119,9 @@ class KernelSpace:
         def compute(means: np.ndarray) -> np.ndarray:
             part, rows = weights[means], np.zeros((len(means), self.count))
             for instances in self._batches(np.unique(part.indices)):
-                rows += part[:, instances] @ self._rows[self._fetch(instances)]
-            return (weights @ rows.T).T
+                cached, slots = self._fetch(instances)
+                rows += part[:, instances] @ cached[slots]
+            return np.ascontiguousarray((weights @ rows.T).T)
 
         return KernelSpace(compute, weights.shape[0], self.magnitude, self._cache_bytes // 2)
 
@@ -124,11 +138,15 @@ class KernelSpace:
         size = min(self.most_rows, max(1, 2**22 // self.count))
         return [instances[start : start + size] for start in range(0, len(instances), size)]
 
-    def _fetch(self, instances: np.ndarray) -> np.ndarray:
-        """Bring these rows into the cache, and return their slots."""
+    def _fetch(self, instances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Bring these rows into the cache. Returns the cache, and their slots in it."""
         slots = self._slots[instances]
         missing = instances[slots < 0]
         evicts = self.most_rows < self.count
+        if not evicts and len(missing) and self.count <= _AT_ONCE:
+            self._rows = self._compute(np.arange(self.count))
+            self._slots = np.arange(self.count)
+            return self._rows, instances
         if evicts:
             self._uses += 1
             self._last_use[slots[slots >= 0]] = self._uses
@@ -136,7 +154,7 @@ class KernelSpace:
             free = self._evict(batch) if evicts else batch
             self._rows[free] = self._compute(batch)
             self._slots[batch] = free
-        return self._slots[instances] if len(missing) else slots
+        return self._rows, self._slots[instances] if len(missing) else slots
 
     def _evict(self, newcomers: np.ndarray) -> np.ndarray:
         free = np.argsort(self._last_use, kind="stable")[: len(newcomers)]

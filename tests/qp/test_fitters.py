@@ -8,7 +8,7 @@ from mipsvm import Bags, InputError, Problem, fit_labels
 from mipsvm.monitor import Monitor
 from mipsvm.objective import best_labels
 from mipsvm.qp.answers import score_fit
-from mipsvm.qp.decomposition import NewtonFitter, SmoFitter
+from mipsvm.qp.decomposition import InteriorPointFitter, SmoFitter
 from mipsvm.qp.dual import slack_groups
 from mipsvm.qp.fitters import FINE, ActiveSetFitter
 from mipsvm.qp.spaces import KernelSpace, feature_space
@@ -65,7 +65,7 @@ def test_the_active_set_method_equals_an_outside_solver(seed):
 @pytest.mark.parametrize("number", [1, 2, 3, 4])
 @pytest.mark.parametrize(
     ("method", "count", "width", "kernel"),
-    [(SmoFitter, 150, 4, "rbf"), (SmoFitter, 700, 20, "linear"), (NewtonFitter, 3000, 5, "linear")],
+    [(SmoFitter, 150, 4, "rbf"), (SmoFitter, 700, 20, "linear"), (InteriorPointFitter, 3000, 5, "linear")],
 )
 def test_the_large_methods_equal_an_outside_solver(number, method, count, width, kernel):
     assert_cold_and_warm_fits_are_optimal(plain_problem(number, count, width, kernel=kernel, C=0.3), method)

@@ -1,0 +1,156 @@
+"""Mehrotra's interior-point method, for many instances with few features.
+
+The slacks are eliminated group by group, which leaves one linear system in (w, b). So a step costs
+instances × features², and the number of steps hardly depends on the data's size or scale.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+
+from mipsvm.bags import Matrix
+from mipsvm.monitor import Monitor
+from mipsvm.qp.dual import Groups
+from mipsvm.scaling import dense
+
+_MOST_STEPS = 150
+_TO_BOUNDARY = 0.995
+_CHUNK_ROWS = 2048
+
+
+class Block(NamedTuple):
+    """The instances that may move. The β of all others adds up to `held_w` and `held_sum`."""
+
+    points: Matrix
+    groups: Groups
+    labels: np.ndarray
+    held_w: np.ndarray
+    held_sum: float
+
+    def margins(self, plane: np.ndarray) -> np.ndarray:
+        return self.labels * (self.points @ plane[:-1] + plane[-1])
+
+    def combine(self, alpha: np.ndarray) -> np.ndarray:
+        beta = alpha * self.labels
+        return np.append(beta @ self.points, beta.sum())
+
+    def group_sums(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.groups.of, values, len(self.groups.caps))
+
+
+class _Point(NamedTuple):
+    """A primal-dual point or a step. At the optimum, `primal`·`dual` is 0."""
+
+    plane: np.ndarray  # (w, b)
+    primal: np.ndarray  # each instance's surplus y·f − 1 + ξ, then each group's ξ
+    dual: np.ndarray  # each instance's α, then each group's room
+
+
+def solve_block(block: Block, tolerance: float, monitor: Monitor) -> tuple[np.ndarray, np.ndarray, float]:
+    """The optimal (β, w, b)."""
+    count, groups = len(block.labels), block.groups
+    shares = groups.caps / (np.diff(groups.starts) + 1)
+    point = _Point(
+        np.zeros(len(block.held_w) + 1), np.ones(count + len(shares)), np.r_[shares[groups.of], shares]
+    )
+    infeasibility = 1.0  # the share of the starting point's residuals that is left
+    for _ in range(_MOST_STEPS):
+        products = point.primal * point.dual
+        if (
+            monitor.stopped
+            or max(products.mean() / point.dual[:count].max(), infeasibility) <= 1e-3 * tolerance
+        ):
+            break
+        try:
+            newton = _newton_system(block, point)
+        except linalg.LinAlgError:
+            break  # only close to the optimum, where the weights span all of a float's digits
+        trial = newton(-products)
+        length = min(1.0, _longest_step(point, trial))
+        reached = (point.primal + length * trial.primal) @ (point.dual + length * trial.dual) / products.sum()
+        step = newton(reached**3 * products.mean() - products - length * trial.primal * trial.dual)
+        length = min(1.0, _TO_BOUNDARY * _longest_step(point, step))
+        point = _Point(*(now + length * change for now, change in zip(point, step, strict=True)))
+        infeasibility *= 1 - length
+    return _snapped_alpha(block, point) * block.labels, point.plane[:-1], point.plane[-1]
+
+
+def _newton_system(block: Block, point: _Point) -> Callable[[np.ndarray], _Point]:
+    """The Newton step to feasibility, as a function of the wanted change of each primal·dual product."""
+    count, of = len(block.labels), block.groups.of
+    ratios = point.dual / point.primal
+    weights, totals = ratios[:count], block.group_sums(ratios[:count]) + ratios[count:]
+    factor = linalg.cho_factor(_normal_matrix(block, weights, ratios[count:], totals), check_finite=False)
+
+    plane_residual = np.append(point.plane[:-1] - block.held_w, -block.held_sum) - block.combine(
+        point.dual[:count]
+    )
+    cap_residual = block.groups.caps - block.group_sums(point.dual[:count]) - point.dual[count:]
+    row_residual = block.margins(point.plane) - 1 + point.primal[count:][of] - point.primal[:count]
+
+    def newton(product_changes: np.ndarray) -> _Point:
+        wanted = product_changes / point.primal
+        alpha = wanted[:count] - weights * row_residual
+        slack = (block.group_sums(alpha) + wanted[count:] - cap_residual) / totals
+        plane = linalg.cho_solve(
+            factor, block.combine(alpha - weights * slack[of]) - plane_residual, check_finite=False
+        )
+        margins = block.margins(plane)
+        slack -= block.group_sums(weights * margins) / totals
+        primal = np.concatenate([margins + slack[of] + row_residual, slack])
+        return _Point(plane, primal, wanted - ratios * primal)
+
+    return newton
+
+
+def _normal_matrix(
+    block: Block, weights: np.ndarray, slack_weights: np.ndarray, totals: np.ndarray
+) -> np.ndarray:
+    """The Hessian in (w, b), as a sum of squares: the textbook difference loses its digits near the end.
+
+    Each group adds the weighted scatter of its instances about their mean, and that mean with a
+    weight of its own.
+    """
+    points, of = block.points, block.groups.of
+    width = points.shape[1]
+    sums = block.group_sums(weights)
+    matrix = np.diag(np.append(np.ones(width), 0.0))
+    if len(sums) == len(of):
+        means, mean_weights = points, (sums * slack_weights / totals)[of]
+    else:
+        averaging = (weights / sums[of])[block.groups.members], block.groups.members, block.groups.starts
+        means, mean_weights = sparse.csr_array(averaging) @ points, sums * slack_weights / totals
+        for rows in _chunks(len(of)):
+            matrix[:-1, :-1] += _weighted_square(points[rows] - means[of[rows]], weights[rows])
+    for rows in _chunks(len(mean_weights)):
+        matrix[:-1, :-1] += _weighted_square(means[rows], mean_weights[rows])
+    matrix[-1, :-1] = matrix[:-1, -1] = mean_weights @ means
+    matrix[-1, -1] = mean_weights.sum()
+    return matrix
+
+
+def _chunks(count: int) -> list[slice]:
+    return [slice(start, start + _CHUNK_ROWS) for start in range(0, count, _CHUNK_ROWS)]
+
+
+def _weighted_square(rows: Matrix, weights: np.ndarray) -> np.ndarray:
+    scaled = rows * np.sqrt(weights)[:, None]
+    return dense(scaled.T @ scaled)
+
+
+def _longest_step(point: _Point, step: _Point) -> float:
+    return -1 / min((step.primal / point.primal).min(), (step.dual / point.dual).min(), -1e-30)
+
+
+def _snapped_alpha(block: Block, point: _Point) -> np.ndarray:
+    """α with the bounds that it is converging to met exactly."""
+    count, groups = len(block.labels), block.groups
+    at_bound = point.dual < point.primal * point.dual[:count].max()
+    alpha = np.where(at_bound[:count], 0.0, point.dual[:count])
+    sums = block.group_sums(alpha)
+    return (
+        alpha
+        * np.divide(groups.caps, sums, out=np.ones_like(sums), where=at_bound[count:] & (sums > 0))[groups.of]
+    )

@@ -1,0 +1,146 @@
+import _thread
+import signal
+import threading
+
+import numpy as np
+import pytest
+
+from mipsvm import Bags, InputError, Problem, solve
+from mipsvm.exact import branch_and_bound, branching, team
+from mipsvm.heuristics.alternating import assess
+from mipsvm.heuristics.labelling import rules_of
+from mipsvm.qp.decomposition import zero_fit
+from mipsvm.study import generate
+from tests.support import random_problem, reference_cases
+
+
+@pytest.fixture
+def no_heuristics(monkeypatch):
+    """Start from w = 0 and make no moves, so that only the tree can find the optimum."""
+
+    def zero_start(problem, fitter, options, monitor):
+        return assess(rules_of(problem), zero_fit(fitter.space)), []
+
+    monkeypatch.setattr(branch_and_bound.alternating, "alternate", zero_start)
+    monkeypatch.setattr(branch_and_bound, "_STEPS_PER_MOVE", 10**18)
+
+
+@pytest.fixture(scope="module")
+def too_hard():
+    return Problem(generate(60, 8, dimension=6, separation=1, seed=1), 3, kernel="rbf")
+
+
+def assert_equals_enumeration(problem, **options):
+    truth, result = solve(problem, "enumerate"), solve(problem, **options)
+    assert (truth.status, result.status) == ("optimal", "optimal")
+    assert result.objective == pytest.approx(truth.objective, rel=1e-6)
+    assert max(point.bound for point in result.trace) <= truth.objective * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_exact_equals_enumeration(seed):
+    assert_equals_enumeration(random_problem(seed), threads=1 + seed % 3)
+
+
+@pytest.mark.usefixtures("no_heuristics")
+@pytest.mark.parametrize("seed", range(100, 300))
+def test_the_tree_alone_finds_the_optimum(seed):
+    assert_equals_enumeration(random_problem(seed, bags=4, largest=4), threads=1)
+
+
+@pytest.mark.usefixtures("no_heuristics")
+@pytest.mark.parametrize("seed", range(40))
+def test_dominance_among_witnesses_loses_no_optimum(seed):
+    settings = {"problem": 4, "slack": "bag", "theta_pos": 0.5, "theta_neg": 0.4}
+    assert_equals_enumeration(random_problem(seed, bags=4, largest=5, **settings), threads=1)
+
+
+@pytest.mark.usefixtures("no_heuristics")
+@pytest.mark.parametrize("seed", range(10))
+def test_bags_longer_than_a_split_lose_no_optimum(seed):
+    rng = np.random.default_rng(seed)
+    sizes = [branching.LONGEST_SPLIT + 5] * 2 + [6, 6]
+    bags = Bags([rng.normal(size=(size, 3)) for size in sizes], [1, 1, -1, -1])
+    assert_equals_enumeration(Problem(bags, "MI-SVM", C=10), threads=1)
+
+
+@pytest.mark.usefixtures("no_heuristics")
+@pytest.mark.parametrize("seed", range(20))
+def test_a_wide_gap_still_gives_a_valid_bound(seed):
+    problem = random_problem(seed, bags=4, largest=4)
+    result = solve(problem, gap=0.3, threads=1)
+    assert result.status == "optimal"
+    assert 0.7 * result.objective <= result.lower_bound <= solve(problem, "enumerate").objective * (1 + 1e-9)
+
+
+def test_a_full_stack_costs_the_proof_and_not_the_truth(monkeypatch):
+    problem = Problem(generate(12, 4, separation=1, seed=0), 3)
+    optimum = solve(problem).objective
+    monkeypatch.setattr(team, "STACK_BYTES", 10_000)
+    result = solve(problem, threads=1)
+    assert result.status == "feasible"
+    assert result.lower_bound < optimum <= result.objective * (1 + 1e-6)
+
+
+@pytest.mark.parametrize("table", ["small", "hard", "speed"])
+def test_the_reference_optima_are_proved(shared, table):
+    for row, problem in reference_cases(shared, table):
+        result = solve(problem)
+        assert (result.status, result.objective) == (
+            "optimal",
+            pytest.approx(float(row["optimum"]), rel=1e-5),
+        )
+
+
+def test_no_bound_passes_a_known_solution(shared):
+    for row, problem in reference_cases(shared, "reach"):
+        assert 0 < solve(problem, time_limit=0.5).lower_bound <= float(row["best_known"]) * (1 + 1e-5)
+
+
+def test_one_thread_repeats_exactly_and_more_agree():
+    problem = Problem(generate(18, 5, dimension=4, separation=1.5, seed=3), 3)
+    first, second, shared_tree = (solve(problem, threads=threads) for threads in (1, 1, 4))
+    assert first.nodes == second.nodes > 1000
+    assert first.scores.tolist() == second.scores.tolist()
+    assert first.lower_bound == second.lower_bound
+    assert (shared_tree.status, shared_tree.objective) == (
+        "optimal",
+        pytest.approx(first.objective, rel=1e-6),
+    )
+
+
+def test_at_the_time_limit_the_bound_has_risen_and_the_incumbent_fallen(too_hard):
+    seen = []
+    result = solve(too_hard, time_limit=1, on_progress=seen.append)
+    _, _, incumbents, bounds = zip(*result.trace, strict=True)
+    assert result.status == "time_limit"
+    assert list(bounds) == sorted(bounds)
+    assert len(set(bounds)) > 2
+    assert list(incumbents) == sorted(incumbents, reverse=True)
+    assert seen[-1].nodes > 0
+
+
+def test_ctrl_c_returns_the_incumbent_and_the_bound(too_hard):
+    # A job that a shell started in the background ignores Ctrl-C.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    once = threading.Lock()
+
+    def press(progress):
+        if progress.bound and once.acquire(blocking=False):
+            _thread.interrupt_main()
+
+    result = solve(too_hard, time_limit=30, on_progress=press)
+    assert result.status == "interrupted"
+    assert 0 < result.lower_bound < result.objective
+
+
+@pytest.mark.parametrize(
+    ("solver", "bags", "message"),
+    [
+        ("exact", 1300, "at most 5,000 instances.*local-search"),
+        ("enumerate", 40, "too large to enumerate.*exact"),
+    ],
+)
+def test_too_large_a_problem_is_refused_with_the_solver_to_use(solver, bags, message):
+    with pytest.raises(InputError, match=message):
+        solve(Problem(generate(bags, 4)), solver)
