@@ -117,8 +117,8 @@ class _Approximation:
         search, last = self.search, self.highs.getSolution()
         saved = [solution.col_value for solution in self.highs.getSavedMipSolutions()[-5:-1]]
         points = []
-        for values in saved + ([last.col_value] if last.value_valid else []):
-            values = np.array(values[: self.width])
+        for columns in saved + ([last.col_value] if last.value_valid else []):
+            values = np.array(columns[: self.width])
             points.append(values)
             if (found := search.consider(values)) and search.start is not None:
                 points.append(search.scaled.scale(search.form.point(found)))

@@ -48,7 +48,7 @@ def optimize(search: Search) -> Ending:
         model.setParam("numerics/feastol", TOLERANCE)
 
     def on_solution(*_: object) -> None:
-        best = model.getBestSol()
+        best: Any = model.getBestSol()
         search.offer([best[variable] for variable in variables])
 
     def on_bound(*_: object) -> None:
