@@ -27,7 +27,7 @@ def data(tmp_path):
 
 
 @pytest.mark.parametrize("format", ["lp", "mps"])
-@pytest.mark.parametrize("name", ["p1-rbf", "p2-ragged", "p3-duplicates", "p4-plane"])
+@pytest.mark.parametrize("name", ["p1-rbf", "p2-ragged", "p3-ragged", "p4-plane"])
 def test_scip_reads_the_file_back_and_gets_the_optimum(name, format, tmp_path):
     instance, path = instances.load(name), tmp_path / f"model.{format}"
     with path.open("w") as file:

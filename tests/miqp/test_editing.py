@@ -127,7 +127,7 @@ def test_an_added_variable_counts_in_a_cvxpy_model():
     assert 0 <= other.value <= 0.5
 
 
-@pytest.mark.parametrize("name", ["p1-large-c", "p2-ragged", "p3-duplicates", "p4-ragged"])
+@pytest.mark.parametrize("name", ["p1-large-c", "p2-ragged", "p3-ragged", "p4-ragged"])
 def test_the_modelers_own_scip_interfaces_reach_the_optimum(name):
     _, problem, optimum, _ = instances.load(name)
     model = pyomo_model(problem, 2 * optimum)
