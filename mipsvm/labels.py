@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from mipsvm.errors import InputError
 
 # (negative, positive) pairs that need no `positive`, as `spelling` writes them.
-_OBVIOUS = (
+_OBVIOUS: tuple[tuple[object, object], ...] = (
     (0, 1),
     (-1, 1),
     ("no", "yes"),
@@ -37,13 +37,14 @@ def encode_labels(values: ArrayLike, positive: Any = None) -> tuple[np.ndarray, 
     """
     distinct, codes = factorize(values)
     spellings = [spelling(value) for value in distinct]
-    classes: dict[float | str, Any] = {}
+    classes: dict[object, Any] = {}
     for key, value in zip(spellings, distinct, strict=True):
         classes.setdefault(key, value)
     shown = ", ".join(repr(value) for value in list(classes.values())[:5])
     if len(classes) > 2:
         raise InputError(f"labels must take two values, but there are {len(classes)}: {shown}")
 
+    chosen: object
     if positive is None:
         chosen = next((pair[1] for pair in _OBVIOUS if set(classes) <= set(pair)), None)
         if chosen is None and len(classes) == 1:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from mipsvm.bags import Bags
 from mipsvm.errors import InputError
-from mipsvm.exact.deepening import next_cutoff
+from mipsvm.exact.deepening import Schedule
 from mipsvm.exact.team import Team
 from mipsvm.heuristics import alternating
 from mipsvm.heuristics.labelling import forced_labels, rules_of
@@ -88,18 +88,19 @@ class _Run:
         def on_leaf(state: State) -> None:
             self._offer(root.read(state))
 
-        passes: list[tuple[float, int]] = []
+        schedule, steps = Schedule(self._bound), 0
         while self._go_on() and self._bound < self._goal:
-            improve = partial(self._improve, passes[-1][1] // _STEPS_PER_MOVE if passes else 0)
-            cutoff, steps = next_cutoff(passes, self._bound, self._goal), team.steps
-            floor = team.search(cutoff, improve, on_leaf, self._go_on)
+            plan, before = schedule.plan(self._goal), team.steps
+            floor = team.search(plan, partial(self._improve, steps // _STEPS_PER_MOVE), on_leaf, self._go_on)
+            steps = team.steps - before
             if floor is None:
-                return False
+                schedule.gave_up()
+                continue
             self._bound = max(self._bound, floor)
-            if cutoff >= self._goal:
+            if plan.cutoff >= self._goal:
                 return True
             # Rounding or a full stack can hold the floor below the cutoff. The incumbent may still improve.
-            passes.append((max(cutoff, floor), max(1, team.steps - steps)))
+            schedule.finished(max(plan.cutoff, floor), steps)
         return self._bound >= self._goal
 
     def _go_on(self) -> bool:

@@ -10,12 +10,14 @@ from mipsvm.heuristics.labelling import Rules
 from mipsvm.qp.active_set import UNFINISHED, Svm, optimize
 from mipsvm.qp.compiling import lean, step
 
-EXHAUSTED, LEAF, CALLED = range(3)
+EXHAUSTED, LEAF, CALLED, STOPPED = range(4)
 
 # One record that all threads read while they search.
 SIGNALS = np.dtype([("cutoff", "f8"), ("stop", "i8"), ("hungry", "i8")], align=True)
 # One record per thread. `floor` is the least bound of any node that it closed.
-TALLY = np.dtype([("height", "i8"), ("floor", "f8"), ("nodes", "i8"), ("steps", "i8")], align=True)
+TALLY = np.dtype(
+    [("height", "i8"), ("floor", "f8"), ("nodes", "i8"), ("steps", "i8"), ("last_step", "i8")], align=True
+)
 
 
 class Search(NamedTuple):
@@ -32,9 +34,11 @@ class Search(NamedTuple):
 
 @lean
 def run(search: Search) -> int:
-    """Work through the stack. Returns early at a leaf, which stays in `search.node`, or if called."""
+    """Work through the stack. Returns early at a leaf, which stays in `search.node`, or on a signal."""
     stack, signals, tally = search.stack, search.signals[0], search.tally[0]
-    while tally.height > 0 and not signals.stop:
+    while tally.height > 0:
+        if signals.stop or tally.steps > tally.last_step:
+            return STOPPED
         tally.height -= 1
         top = tally.height
         if stack.bounds[top] >= signals.cutoff:
@@ -50,7 +54,7 @@ def run(search: Search) -> int:
         tally.height += _branch(search, top, bag, length)
         if signals.hungry and tally.height > 1:
             return CALLED
-    return CALLED if signals.stop else EXHAUSTED
+    return EXHAUSTED
 
 
 @step

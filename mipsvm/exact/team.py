@@ -3,13 +3,15 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import zip_longest
 
 import numpy as np
 
 from mipsvm.exact import search as compiled_search
 from mipsvm.exact.branching import empty_split
+from mipsvm.exact.deepening import Pass
 from mipsvm.exact.nodes import Stack, empty_stack, root_node
-from mipsvm.exact.search import CALLED, LEAF, SIGNALS, TALLY, Search
+from mipsvm.exact.search import EXHAUSTED, LEAF, SIGNALS, STOPPED, TALLY, Search
 from mipsvm.heuristics.labelling import Rules
 from mipsvm.qp.active_set import State, Svm, empty_state, step_limit, steps_per_slice, used_length
 
@@ -44,34 +46,34 @@ class Team:
 
     def search(
         self,
-        cutoff: float,
+        plan: Pass,
         errand: Callable[[], None],
         on_leaf: Callable[[State], None],
         go_on: Callable[[], bool],
     ) -> float | None:
-        """Close every node whose bound reaches `cutoff`, and return the least bound of a closed node.
+        """Close every node whose bound reaches the cutoff, and return the least bound of a closed node.
 
-        That is a lower bound on the optimum, as the closed nodes cover the root. None if `go_on`
-        ended the search first. One thread runs `errand` before it joins in.
+        That is a lower bound on the optimum, as the closed nodes cover the root. None if the plan's
+        steps or `go_on` ended the search first. One thread runs `errand` before it joins in.
         """
-        self._signals[0] = cutoff, 0, 0
+        threads = len(self._searches)
+        self._signals[0] = plan.cutoff, 0, 0
         self._tasks, self._idle = [self._root], 0
         for search in self._searches:
             search.tally["height"], search.tally["floor"] = 0, np.inf
-        with ThreadPoolExecutor(len(self._searches)) as pool:
+            search.tally["last_step"] = search.tally["steps"] + plan.steps // threads
+        with ThreadPoolExecutor(threads) as pool:
             try:
-                errands = [errand] + [None] * (len(self._searches) - 1)
-                workers = [
-                    pool.submit(self._work, *job, on_leaf)
-                    for job in zip(self._searches, errands, strict=True)
-                ]
-                while wait(workers, _SECONDS_BETWEEN_LOOKS).not_done:
-                    if not go_on():
-                        return None
+                jobs = zip_longest(self._searches, [errand])
+                workers = [pool.submit(self._work, *job, on_leaf) for job in jobs]
+                while wait(workers, _SECONDS_BETWEEN_LOOKS).not_done and go_on():
+                    pass
             finally:
                 self._stop()
         for worker in workers:
             worker.result()
+        if self._tasks or any(search.tally["height"][0] for search in self._searches):
+            return None
         return min(float(search.tally["floor"][0]) for search in self._searches)
 
     def _new_search(self, svm: Svm, rules: Rules, threads: int) -> Search:
@@ -92,11 +94,12 @@ class Team:
                 errand()
             while task := self._take():
                 _push(search, task)
-                while search.tally["height"][0] and not self._signals["stop"][0]:
-                    outcome = compiled_search.run(search)
+                while (outcome := compiled_search.run(search)) != EXHAUSTED:
+                    if outcome == STOPPED:
+                        return
                     if outcome == LEAF:
                         on_leaf(search.node.state)
-                    elif outcome == CALLED:
+                    else:
                         self._give(search)
         finally:
             self._stop()

@@ -55,8 +55,9 @@ class ActiveSetFitter:
             gram = space.block(np.arange(space.count))
             magnitude = space.magnitude() if isinstance(space, KernelSpace) else gram.diagonal().max()
             self._means = gram.mean(axis=0)
-            gram = gram - self._means
-            gram -= self._means[:, None] - self._means.mean()
+            # A kernel space may have lent us its cache.
+            gram = np.subtract(gram, self._means, out=gram if isinstance(space, LinearSpace) else None)
+            gram -= (self._means - self._means.mean())[:, None]
             self.svm = Svm(
                 np.empty((space.count, 0)), gram, groups, _radius(gram.diagonal()), float(magnitude)
             )

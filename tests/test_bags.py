@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from mipsvm import Bags, InputError
+
+
+def test_rows_and_bags_keep_the_users_order():
+    bags = Bags([[1.0], [2.0], [3.0]], ["Yes", "no", "yes "], ["z", "a", "z"])
+    assert (bags.ids.tolist(), bags.labels.tolist(), bags.classes) == (["z", "a"], [1, -1], ("no", "Yes"))
+    assert [block.ravel().tolist() for block in bags.to_list()] == [[1, 3], [2]]
+
+
+def test_labels_that_are_not_obvious_need_positive():
+    blocks = [np.ones((1, 2))] * 2
+    with pytest.raises(InputError, match="--positive"):
+        Bags(blocks, ["cat", "dog"])
+    assert Bags(blocks, ["cat", "dog"], positive="cat").labels.tolist() == [1, -1]
+
+
+def test_a_sample_is_seeded_and_keeps_the_class_shares():
+    bags = Bags(np.arange(200.0)[:, None], np.arange(100) < 30, np.arange(200) // 2)
+    sample = bags.sample(10, seed=1)
+    assert (len(sample), (sample.labels > 0).sum(), sample.n_instances) == (10, 3, 20)
+    assert (sample.features.ravel() // 2).tolist() == sample.ids[sample.bag_index].tolist()
+    assert sample.ids.tolist() == bags.sample(10, seed=1).ids.tolist() != bags.sample(10, seed=2).ids.tolist()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([[1.0], [np.nan]], [1, 0], ["a", "b"]), "bag 'b': feature 0 is NaN in row 1"),
+        ((sparse.csr_array([[1.0, 0], [0, np.inf]]), [1, 0], ["a", "b"]), "bag 'b': feature 1 is infinite"),
+        (([[1.0], [2.0], [3.0]], [1, 0, 0], ["a", "a", "b"]), "bag 'a' has two labels"),
+        (([np.ones((2, 3)), np.ones((0, 3))], [1, 0]), "bag 1 is empty"),
+        (([np.ones((2, 3)), np.ones((2, 4))], [1, 0]), "bag 1 has 4 features, but bag 0 has 3"),
+        (([np.ones((1, 1))] * 3, [1, 0, 2]), "two values, but there are 3"),
+        (([np.ones((1, 1))] * 2, [1, None]), "label in row 1 is missing"),
+    ],
+)
+def test_bad_data_is_named(arguments, message):
+    with pytest.raises(InputError, match=message):
+        Bags(*arguments)

@@ -1,0 +1,48 @@
+"""The examples in the README and the docs run, page by page, in an empty folder.
+
+`python` blocks share one namespace a page, and each line of an `sh` block is a command. A block whose
+first line is `# name.py` or `# name.toml` is saved under that name. Other blocks are not run.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "instances" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def blocks(page):
+    return [block for block in BLOCK.findall(page.read_text("utf-8")) if block[0] in ("python", "sh", "toml")]
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=name_of)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    namespace = {"__name__": "__main__"}
+    for language, text in blocks(page):
+        if saved := re.match(r"# (\w+\.(?:py|toml))\n", text):
+            Path(saved[1]).write_text(text, "utf-8")
+        elif language == "python":
+            exec(compile(text, name_of(page), "exec"), namespace)
+        elif language == "sh":
+            for command in text.replace("\\\n", " ").splitlines():
+                done = subprocess.run(command, shell=True, capture_output=True, text=True)
+                assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_the_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
