@@ -25,8 +25,9 @@ from mipsvm.result import SMALLEST_GAP, Answer
 
 MOST_INSTANCES = 5000
 
-# Local search gets about a tenth of the work, until it stalls.
-_STEPS_PER_MOVE = 1000
+# Local search gets about a fifth of the work, until it stalls.
+_STEPS_PER_MOVE = 500
+_MOVES_BEFORE_A_PASS = 50
 
 
 def prepare(problem: Problem, options: Options) -> None:
@@ -90,8 +91,13 @@ class _Run:
 
         schedule, steps = Schedule(self._bound), 0
         while self._go_on() and self._bound < self._goal:
+            # A better incumbent makes for a better plan, but other threads should not wait long for it.
+            moves = steps // _STEPS_PER_MOVE
+            self._improve(min(moves, _MOVES_BEFORE_A_PASS))
             plan, before = schedule.plan(self._goal), team.steps
-            floor = team.search(plan, partial(self._improve, steps // _STEPS_PER_MOVE), on_leaf, self._go_on)
+            floor = team.search(
+                plan, partial(self._improve, moves - _MOVES_BEFORE_A_PASS), on_leaf, self._go_on
+            )
             steps = team.steps - before
             if floor is None:
                 schedule.gave_up()

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 _GROWTH = 3.0
 # While passes are quick, bounds in between are of no use to anyone.
-_EARLY_GROWTH, _EARLY_STEPS = 8.0, 30_000
-_FIRST_SHARE, _LEAST_BUDGET = 0.2, 2000
+_EARLY_GROWTH, _EARLY_STEPS = 20.0, 15_000
+_FIRST_SHARE, _LEAST_BUDGET = 0.3, 2000
 # Go for the proof once it is expected within this many growths: one pass is cheaper than two.
 _LEAP = 2.0
 # A pass is given up at this many times its expected work.

@@ -17,6 +17,8 @@ from mipsvm.qp.active_set import State, Svm, empty_state, step_limit, steps_per_
 
 STACK_BYTES = 2**30  # for the open nodes of all threads together
 _SECONDS_BETWEEN_LOOKS = 0.02
+# In multiplications. A pass whose whole budget is below about 0.1 s is not worth starting threads for.
+_STEP_OVERHEAD, _QUICK_PASS = 4000, 5 * 10**8
 
 Task = tuple[np.ndarray, float]  # a saved node and its bound
 
@@ -29,7 +31,7 @@ class Team:
         self._root: Task = np.r_[root_node(rules, root).memory, root.memory[: used_length(root)]], bound
         self._searches = [self._new_search(svm, rules, threads) for _ in range(threads)]
         self._tasks: list[Task] = []
-        self._idle = 0
+        self._busy = 0
         self._changed = threading.Condition()
 
     @property
@@ -56,25 +58,30 @@ class Team:
         That is a lower bound on the optimum, as the closed nodes cover the root. None if the plan's
         steps or `go_on` ended the search first. One thread runs `errand` before it joins in.
         """
-        threads = len(self._searches)
+        quick = plan.steps * (self._searches[0].svm.rows.size + _STEP_OVERHEAD) <= _QUICK_PASS
+        searches = self._searches[:1] if quick else self._searches
         self._signals[0] = plan.cutoff, 0, 0
-        self._tasks, self._idle = [self._root], 0
-        for search in self._searches:
+        self._tasks, self._busy = [self._root], len(searches)
+        for search in searches:
             search.tally["height"], search.tally["floor"] = 0, np.inf
-            search.tally["last_step"] = search.tally["steps"] + plan.steps // threads
-        with ThreadPoolExecutor(threads) as pool:
-            try:
-                jobs = zip_longest(self._searches, [errand])
-                workers = [pool.submit(self._work, *job, on_leaf) for job in jobs]
-                while wait(workers, _SECONDS_BETWEEN_LOOKS).not_done and go_on():
-                    pass
-            finally:
-                self._stop()
-        for worker in workers:
-            worker.result()
-        if self._tasks or any(search.tally["height"][0] for search in self._searches):
+            search.tally["last_step"] = search.tally["steps"] + plan.steps // len(searches)
+        if quick:
+            self._work(searches[0], errand, on_leaf)
+        else:
+            with ThreadPoolExecutor(len(searches)) as pool:
+                try:
+                    workers = [
+                        pool.submit(self._work, *job, on_leaf) for job in zip_longest(searches, [errand])
+                    ]
+                    while wait(workers, _SECONDS_BETWEEN_LOOKS).not_done and go_on():
+                        pass
+                finally:
+                    self._stop()
+            for worker in workers:
+                worker.result()
+        if self._tasks or any(search.tally["height"][0] for search in searches):
             return None
-        return min(float(search.tally["floor"][0]) for search in self._searches)
+        return min(float(search.tally["floor"][0]) for search in searches)
 
     def _new_search(self, svm: Svm, rules: Rules, threads: int) -> Search:
         node = root_node(rules, empty_state(svm))
@@ -107,12 +114,12 @@ class Team:
     def _take(self) -> Task | None:
         """Wait for a node. None once every thread waits, or on a stop."""
         with self._changed:
-            self._idle += 1
+            self._busy -= 1
             while not self._signals["stop"][0]:
                 if self._tasks:
-                    self._idle -= 1
+                    self._busy += 1
                     return self._tasks.pop()
-                if self._idle == len(self._searches):
+                if self._busy == 0:
                     break
                 self._signals["hungry"] = 1
                 self._changed.wait()
@@ -120,11 +127,12 @@ class Team:
 
     def _give(self, search: Search) -> None:
         with self._changed:
-            if self._idle > len(self._tasks) and search.tally["height"][0] > 1:
+            idle = len(self._searches) - self._busy
+            if idle > len(self._tasks) and search.tally["height"][0] > 1:
                 self._tasks.append(_pop_shallowest(search.stack, int(search.tally["height"][0])))
                 search.tally["height"] -= 1
                 self._changed.notify()
-            self._signals["hungry"] = self._idle > len(self._tasks)
+            self._signals["hungry"] = idle > len(self._tasks)
 
     def _stop(self) -> None:
         with self._changed:
