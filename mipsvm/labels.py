@@ -63,7 +63,12 @@ def encode_labels(values: ArrayLike, positive: Any = None) -> tuple[np.ndarray, 
 
 def factorize(values: ArrayLike) -> tuple[list[Any], np.ndarray]:
     """The distinct values in order of first appearance, and each value's place among them."""
-    items = np.asarray(values).tolist()
+    array = np.asarray(values)
+    if array.dtype.kind in "iu":
+        distinct, firsts, codes = np.unique(array, return_index=True, return_inverse=True)
+        order = firsts.argsort()
+        return distinct[order].tolist(), order.argsort()[codes]
+    items = array.tolist()
     places = {value: place for place, value in enumerate(dict.fromkeys(items))}
     return list(places), np.fromiter(map(places.__getitem__, items), np.int64, len(items))
 

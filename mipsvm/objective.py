@@ -7,9 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
+from mipsvm.bags import Matrix
 from mipsvm.errors import InputError
 from mipsvm.problem import Problem
+
+_LARGE_INTERCEPT = 1e4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -65,7 +69,7 @@ def score(
             )
         coef = _numbers(hyperplane.coef, "coef", problem.bags.n_features)
         w = coef * problem.scaling.scale if problem.scaling else coef
-        scores, norm = problem.bags.features @ coef + intercept, w @ w
+        scores, norm = _linear_scores(problem.bags.features, coef, intercept), w @ w
     else:
         dual_coef = _numbers(hyperplane.dual_coef, "dual_coef", problem.bags.n_instances)
         if problem.kernel.is_linear:
@@ -162,6 +166,14 @@ def broken_quota(problem: Problem, labels: np.ndarray) -> str | None:
         f"bag {bags.ids[bag]!r} breaks its quota: {counts[bag]} of its {bags.sizes[bag]} instances "
         f"are labelled {bags.labels[bag]:+d}, and {problem.quotas[bag]} must be{others}"
     )
+
+
+def _linear_scores(features: Matrix, coef: np.ndarray, intercept: float) -> np.ndarray:
+    if abs(intercept) < _LARGE_INTERCEPT or sparse.issparse(features):
+        return features @ coef + intercept
+    # The features have a large offset. Unless it cancels first, each score gets noise of its own.
+    origin = features.mean(axis=0)
+    return (features - origin) @ coef + (intercept + origin @ coef)
 
 
 def _numbers(values: ArrayLike | None, name: str, length: int) -> np.ndarray:

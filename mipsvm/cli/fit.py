@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from mipsvm.cli import flags, output, solve
+from mipsvm.cli import flags, output
 from mipsvm.options import Defaults
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def _summary(record: dict[str, Any], model: "MILSVC") -> str:
     data = f"{record['bags']:,} bags, {record['features']:,} features, positive label {record['positive']!r}"
     rows = [
         ("data", data),
-        ("problem", solve._describe(model.result_.problem)),
+        ("problem", output.describe_problem(model.result_.problem)),
         ("solver", record["solver"]),
         ("status", record["status"]),
         ("objective", output.number(record["objective"])),

@@ -8,9 +8,12 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mipsvm.monitor import Progress
+
+if TYPE_CHECKING:
+    from mipsvm.problem import Problem
 
 FAILED, BAD_FLAGS, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
 
@@ -132,3 +135,19 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if value is None or isinstance(value, str | int) else str(value)
+
+
+def describe_problem(problem: "Problem") -> str:
+    """The problem, with only those settings that bear on it."""
+    settings = problem.settings
+    names = [
+        "C",
+        *{"linear": [], "rbf": ["gamma"], "poly": ["gamma", "degree", "coef0"]}[problem.kernel.name],
+    ]
+    names += ["theta_pos", "theta_neg"] if problem.number > 2 else []
+    parts = [f"({problem.number}) {problem.name}", f"{problem.kernel.name} kernel"]
+    parts += [f"{name}={settings[name]:g}" for name in names]
+    parts += [f"slack per {problem.slack}"] if problem.number == 4 else []
+    parts += ["weighted"] if settings["bag_weights"] else []
+    parts += ["standardized"] if problem.scaling else []
+    return ", ".join(parts)

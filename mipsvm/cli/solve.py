@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from mipsvm.cli import flags, output
 
 if TYPE_CHECKING:
-    from mipsvm.problem import Problem
     from mipsvm.result import Result
 
 _STATUSES = {
@@ -46,7 +45,7 @@ def _summary(result: "Result") -> str:
     positive = (bags.labels > 0).sum()
     rows = [
         ("data", f"{len(bags):,} bags ({positive:,} positive), {bags.n_features:,} features"),
-        ("problem", _describe(result.problem)),
+        ("problem", output.describe_problem(result.problem)),
         ("solver", result.solver),
         ("status", _STATUSES[result.status]),
         ("objective", output.number(result.objective)),
@@ -59,19 +58,3 @@ def _summary(result: "Result") -> str:
         ("seconds", f"{result.seconds:.3f}"),
     ]
     return output.table(rows, left=2)
-
-
-def _describe(problem: "Problem") -> str:
-    """The problem, with only those settings that bear on it."""
-    settings = problem.settings
-    names = [
-        "C",
-        *{"linear": [], "rbf": ["gamma"], "poly": ["gamma", "degree", "coef0"]}[problem.kernel.name],
-    ]
-    names += ["theta_pos", "theta_neg"] if problem.number > 2 else []
-    parts = [f"({problem.number}) {problem.name}", f"{problem.kernel.name} kernel"]
-    parts += [f"{name}={settings[name]:g}" for name in names]
-    parts += [f"slack per {problem.slack}"] if problem.number == 4 else []
-    parts += ["weighted"] if settings["bag_weights"] else []
-    parts += ["standardized"] if problem.scaling else []
-    return ", ".join(parts)

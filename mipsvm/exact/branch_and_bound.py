@@ -20,7 +20,7 @@ from mipsvm.qp.active_set import State
 from mipsvm.qp.answers import score_fit
 from mipsvm.qp.dual import Fit, slack_groups
 from mipsvm.qp.fitters import FINE, ActiveSetFitter, fitter_type
-from mipsvm.qp.spaces import LinearSpace, Space, feature_space
+from mipsvm.qp.spaces import KernelSpace, LinearSpace, Space, feature_space
 from mipsvm.result import SMALLEST_GAP, Answer
 
 MOST_INSTANCES = 5000
@@ -64,7 +64,7 @@ class _Run:
         self._lock = threading.Lock()
 
     def finish(self) -> Answer:
-        proof_done = not self._monitor.stopped and self._search()
+        proof_done = self._search()
         return Answer(self._best, self._bound, None if proof_done else self._monitor.stopped, self._nodes)
 
     @property
@@ -79,6 +79,10 @@ class _Run:
     def _search(self) -> bool:
         """True if the search ran to its end."""
         problem = self._problem
+        if isinstance(self._space, KernelSpace):
+            self._space.preload(lambda: not self._monitor.stopped)
+        if self._monitor.stopped:
+            return False
         root = ActiveSetFitter(
             self._space, self._groups, self._monitor, use_gram=_wants_gram(problem, self._space)
         )
@@ -86,8 +90,9 @@ class _Run:
         self._bound = max(0.0, root.bound())
         team = self._team = Team(root.svm, rules_of(problem), root.state, self._bound, self._options.workers)
 
-        def on_leaf(state: State) -> None:
+        def on_leaf(state: State) -> bool:
             self._offer(root.read(state))
+            return not self._monitor.stopped
 
         schedule, steps = Schedule(self._bound), 0
         while self._go_on() and self._bound < self._goal:

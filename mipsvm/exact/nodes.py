@@ -12,6 +12,10 @@ from mipsvm.heuristics.labelling import Rules
 from mipsvm.qp.active_set import State, Svm, add_instance, used_length
 from mipsvm.qp.compiling import copy, step, view
 
+# Loosening a constraint keeps the bound valid. Without this, telling a witness from a near-duplicate
+# that was passed over would take a huge α, and the allowance for its rounding would cost the proof.
+_LEEWAY = 0.02
+
 
 class Node(NamedTuple):
     """The node at hand. Like its `state`, it is saved and restored by copying `memory`."""
@@ -75,7 +79,7 @@ def decide(svm: Svm, rules: Rules, node: Node, bag: int, instance: int, carries:
         elif rules.slack_per_bag:
             # Dominance. Whatever meets the bag's margin 1 − ξ is a witness at no cost, so we may
             # count it as one. Then an instance that is passed over stays short of that margin.
-            add_instance(svm, node.state, instance, label, -label)
+            add_instance(svm, node.state, instance, label * (1 + _LEEWAY), -label)
     # Where the rest is ignored, nothing needs deciding once the quota is met.
     if node.spare[bag] == 0 or (rules.ignores_rest and node.missing[bag] == 0):
         for i in members_of(rules, bag):

@@ -11,11 +11,12 @@ from mipsvm.exact import search as compiled_search
 from mipsvm.exact.branching import empty_split
 from mipsvm.exact.deepening import Pass
 from mipsvm.exact.nodes import Stack, empty_stack, root_node
-from mipsvm.exact.search import EXHAUSTED, LEAF, SIGNALS, STOPPED, TALLY, Search
+from mipsvm.exact.search import CALLED, EXHAUSTED, LEAF, SIGNALS, STOPPED, TALLY, Search
 from mipsvm.heuristics.labelling import Rules
 from mipsvm.qp.active_set import State, Svm, empty_state, step_limit, steps_per_slice, used_length
 
 STACK_BYTES = 2**30  # for the open nodes of all threads together
+_FEWEST_NODES = 64  # that a thread must have room for
 _SECONDS_BETWEEN_LOOKS = 0.02
 # In multiplications. A pass whose whole budget is below about 0.1 s is not worth starting threads for.
 _STEP_OVERHEAD, _QUICK_PASS = 4000, 5 * 10**8
@@ -29,6 +30,7 @@ class Team:
     def __init__(self, svm: Svm, rules: Rules, root: State, bound: float, threads: int) -> None:
         self._signals = np.zeros(1, SIGNALS)
         self._root: Task = np.r_[root_node(rules, root).memory, root.memory[: used_length(root)]], bound
+        threads = max(1, min(threads, STACK_BYTES // (_FEWEST_NODES * self._root[0].nbytes)))
         self._searches = [self._new_search(svm, rules, threads) for _ in range(threads)]
         self._tasks: list[Task] = []
         self._busy = 0
@@ -50,13 +52,13 @@ class Team:
         self,
         plan: Pass,
         errand: Callable[[], None],
-        on_leaf: Callable[[State], None],
+        on_leaf: Callable[[State], bool],
         go_on: Callable[[], bool],
     ) -> float | None:
         """Close every node whose bound reaches the cutoff, and return the least bound of a closed node.
 
         That is a lower bound on the optimum, as the closed nodes cover the root. None if the plan's
-        steps or `go_on` ended the search first. One thread runs `errand` before it joins in.
+        steps, `on_leaf` or `go_on` ended the search first. One thread runs `errand` before it joins in.
         """
         quick = plan.steps * (self._searches[0].svm.rows.size + _STEP_OVERHEAD) <= _QUICK_PASS
         searches = self._searches[:1] if quick else self._searches
@@ -94,7 +96,7 @@ class Team:
         )
 
     def _work(
-        self, search: Search, errand: Callable[[], None] | None, on_leaf: Callable[[State], None]
+        self, search: Search, errand: Callable[[], None] | None, on_leaf: Callable[[State], bool]
     ) -> None:
         try:
             if errand:
@@ -102,11 +104,9 @@ class Team:
             while task := self._take():
                 _push(search, task)
                 while (outcome := compiled_search.run(search)) != EXHAUSTED:
-                    if outcome == STOPPED:
+                    if outcome == STOPPED or (outcome == LEAF and not on_leaf(search.node.state)):
                         return
-                    if outcome == LEAF:
-                        on_leaf(search.node.state)
-                    else:
+                    if outcome == CALLED:
                         self._give(search)
         finally:
             self._stop()

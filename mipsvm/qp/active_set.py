@@ -7,7 +7,8 @@ the Newton step. A step ends early when a bound blocks it, and that column leave
 the instance that most violates optimality enters.
 
 The search also has *passed-over* instances, which must stay short of their group's margin:
-y·f ≤ 1 − ξ. Such an instance is like any other of its group, except that its α is at most 0.
+y·f ≤ 1 + δ − ξ. Such an instance is like any other of its group, except that its α is at most 0 and
+its entry in `labels` is y·(1 + δ).
 
 Every point on the way is feasible, so its value is a bound whether or not the method converges.
 """
@@ -45,6 +46,7 @@ class State(NamedTuple):
     memory: np.ndarray
     size: np.ndarray  # (1,) the number of columns
     intercept: np.ndarray  # (1,)
+    peak: np.ndarray  # (1,) the largest Σ|β| on the way here
     labels: np.ndarray
     beta: np.ndarray
     scores: np.ndarray
@@ -64,19 +66,12 @@ def empty_state(svm: Svm) -> State:
     groups = len(svm.groups.caps)
     # Independent columns number at most width + 1; a restart may bring more, and sheds the surplus.
     capacity = min(count, 2 * width + 16) if width else count
-    lengths = [1, 1, count, count, count, count, count, width, groups, groups, 2 * capacity]
+    lengths = [1, 1, 1, count, count, count, count, count, width, groups, groups, 2 * capacity]
     memory = np.zeros(sum(lengths) + capacity * (capacity + 1) // 2)
     size, *floats, keys, columns, factor = np.split(memory, np.cumsum(lengths))
+    integers = keys.view(np.int64), columns.view(np.int64).reshape(-1, 2)
     scratch = np.zeros((4, max(count, width) + 4))
-    state = State(
-        memory,
-        size.view(np.int64),
-        *floats,  # type: ignore[arg-type]
-        keys=keys.view(np.int64),
-        columns=columns.view(np.int64).reshape(-1, 2),
-        factor=factor,
-        scratch=scratch,
-    )
+    state = State._make([memory, size.view(np.int64), *floats, *integers, factor, scratch])
     state.room[:], state.keys[:] = svm.groups.caps, NONE
     return state
 
@@ -102,7 +97,8 @@ def dual_bound(svm: Svm, state: State) -> float:
     """The dual value, less an allowance for rounding: a lower bound on the SVM by weak duality.
 
     The allowance covers Σβ missing 0, which costs up to |b| ≤ 1 + radius·‖w‖ per unit, the same
-    relative error in w, and the error of the Gram matrix in βᵀKβ.
+    relative error in w, and the error of the Gram matrix in βᵀKβ. Updates leave their errors behind,
+    so what counts is the largest β that the state has had.
     """
     linear = alphas = squared_norm = 0.0
     intercept = state.intercept[0]
@@ -111,7 +107,8 @@ def dual_bound(svm: Svm, state: State) -> float:
         alphas += abs(state.beta[i])
         squared_norm += state.beta[i] * (state.scores[i] - intercept)
     exposure = 1 + svm.radius * math.sqrt(2 * alphas) + svm.gram_magnitude * alphas
-    return linear - squared_norm / 2 - 8 * _EPSILON * alphas * exposure
+    state.peak[0] = max(state.peak[0], alphas)
+    return linear - squared_norm / 2 - 8 * _EPSILON * state.peak[0] * exposure
 
 
 @step
@@ -173,8 +170,8 @@ def _set_residuals(state: State) -> float:
     steepest = 0.0
     for a in range(state.size[0]):
         plus, minus = state.columns[a, 0], state.columns[a, 1]
-        target = state.labels[plus] if minus == NONE else state.scores[minus]
-        state.scratch[0, a] = target - state.scores[plus]
+        level = 0.0 if minus == NONE else state.labels[minus] - state.scores[minus]
+        state.scratch[0, a] = state.labels[plus] - state.scores[plus] - level
         steepest = max(steepest, abs(state.scratch[0, a]))
     return steepest
 
@@ -191,9 +188,9 @@ def _most_violated(svm: Svm, state: State, tolerance: float) -> int:
         # In a full group, an instance enters by violating its margin more than the key does.
         for group in range(len(groups.caps)):
             if state.room[group] == 0:
-                level = scores[state.keys[group]]
+                level = labels[state.keys[group]] - scores[state.keys[group]]
                 for i in groups.members[groups.starts[group] : groups.starts[group + 1]]:
-                    violation = state.signs[i] * (level - scores[i])
+                    violation = state.signs[i] * (labels[i] - scores[i] - level)
                     if violation > worst:
                         worst, entering = violation, i
     return entering if worst > tolerance else NONE
@@ -226,7 +223,7 @@ def _newton_step(svm: Svm, state: State) -> bool:
     length, blocker, fills = 1.0, NONE, False
     for a in range(size):
         plus, minus = columns[a, 0], columns[a, 1]
-        label = state.labels[plus]
+        label = math.copysign(1.0, state.labels[plus])
         if state.signs[plus] * (state.beta[plus] + length * change[plus]) < 0:
             length, blocker, fills = -state.beta[plus] / change[plus], plus, False
         if minus != NONE:
@@ -238,7 +235,7 @@ def _newton_step(svm: Svm, state: State) -> bool:
     for a in range(size):
         plus, minus = columns[a, 0], columns[a, 1]
         if minus == NONE:
-            room = state.room[groups.of[plus]] - length * state.labels[plus] * direction[a]
+            room = state.room[groups.of[plus]] - math.copysign(length, state.labels[plus]) * direction[a]
             state.room[groups.of[plus]] = max(room, 1e-300)
         else:
             _move(svm, state, minus, length)

@@ -67,6 +67,8 @@ def compile_method(method: type[ActiveSetFitter | SmoFitter | InteriorPointFitte
     points, labels = np.array([[-1.0, 0.0], [1.0, 0.0], [2.0, 1.0]]), np.array([-1, 1, 1])
     linear = LinearSpace.of(points)
     kernel = KernelSpace(lambda rows: points[rows] @ points.T, len(points), lambda: 1.0, 0)
+    kernel.expand(np.ones(3))
+    kernel.block(np.arange(2))
     for space in [linear] if method is InteriorPointFitter else [linear, kernel]:
         fitter = method(space, make_groups(np.arange(3), np.ones(3)), Monitor())  # type: ignore[arg-type]
         fitter.fit(labels, fitter.fit(labels, None, FINE), FINE)

@@ -1,4 +1,8 @@
-"""How hot loops are compiled: cached on disk, without the GIL, and with vectorized sums."""
+"""How hot loops are compiled: cached on disk, without the GIL, and with vectorized sums.
+
+numba renews a cached function when its own file changes, but not when one that it calls does. After
+editing compiled code, delete the `*.nbi` files in the `__pycache__` folders.
+"""
 
 from typing import Any
 
@@ -14,9 +18,11 @@ _FLAGS: dict[str, Any] = {
 
 compiled = njit(cache=True, **_FLAGS)
 # Without numba's runtime a function cannot allocate, and pays for no reference counts.
-lean = njit(cache=True, _nrt=False, **_FLAGS)
+_LEAN: dict[str, Any] = _FLAGS | {"_nrt": False}
+lean = njit(cache=True, **_LEAN)
 # For the steps of a lean function. They take tuples of arrays, which a real call would copy.
-step = njit(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_FLAGS)
+_INLINED: dict[str, Any] = _LEAN | {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+step = njit(**_INLINED)
 # Only a function that numba pastes into its caller may return a slice without the runtime.
 view = njit(inline="always")
 
@@ -49,5 +55,5 @@ LOWEST_TAG = -(2**63) + POSITION + 1
 @step
 def tagged(value: float, position: int) -> int:
     """An integer that sorts as `value` does, to 10 digits. `tag & POSITION` gives the position back."""
-    bits = np.float64(value).view(np.int64)
+    bits: Any = np.float64(value).view(np.int64)
     return ((bits ^ (2**63 - 1) if bits < 0 else bits) & ~POSITION) | position

@@ -70,20 +70,24 @@ class InteriorPointFitter:
         self.space, self.groups, self.monitor = space, groups, monitor
 
     def fit(self, labels: np.ndarray, start: Fit | None, tolerance: float) -> Fit:
+        if labels.min() >= 0 or labels.max() <= 0:
+            # With one class, α = 0 is the only feasible point, and there is no interior.
+            constant = float(np.sign(labels.sum()))
+            return zero_fit(self.space)._replace(
+                labels=labels, intercept=constant, scores=np.full(len(labels), constant)
+            )
         old_labels, beta, w, b, scores, _ = start or zero_fit(self.space)
         carried = carry_over(self.groups, beta, labels)
         combined, beta = w + self.space.combine(carried - beta), carried
-        labelled, chosen = np.count_nonzero(labels), np.flatnonzero((labels != old_labels) & (labels != 0))
-        urgency, size = urgencies(self.groups, labels, beta, scores), 0
+        labelled, chosen = (
+            int(np.count_nonzero(labels)),
+            np.flatnonzero((labels != old_labels) & (labels != 0)),
+        )
+        urgency = urgencies(self.groups, labels, beta, scores)
+        size = max(_ROWS_PER_FEATURE * self.space.width, labelled // 64, 64) // 2
         while not self.monitor.stopped:
             # A set that at least doubles ends as the whole problem, so the loop ends.
-            size = max(
-                _ROWS_PER_FEATURE * self.space.width,
-                3 * np.count_nonzero(urgency > 0),
-                2 * size,
-                labelled // 64,
-                64,
-            )
+            size = max(2 * size, 3 * int(np.count_nonzero(urgency > 0)))
             urgency[chosen] = np.inf
             chosen = self._working_set(urgency, beta, labelled if 2 * size > labelled else size)
             points = self.space.points if len(chosen) == len(labels) else self.space.points[chosen]

@@ -101,6 +101,13 @@ class KernelSpace:
         _gather(block, *self._fetch(instances), instances)
         return block
 
+    def preload(self, go_on: Callable[[], bool]) -> None:
+        """Compute the missing rows a few at a time, for as long as `go_on` allows."""
+        missing = np.flatnonzero(self._slots < 0)
+        for start in range(0, len(missing), _FEWEST_ROWS):
+            if go_on():
+                self._fetch(missing[start : start + _FEWEST_ROWS])
+
     def expand(self, change: np.ndarray) -> np.ndarray:
         """K·change."""
         total = np.zeros(self.count)

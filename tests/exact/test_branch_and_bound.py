@@ -73,6 +73,29 @@ def test_a_wide_gap_still_gives_a_valid_bound(seed):
     assert 0.7 * result.objective <= result.lower_bound <= solve(problem, "enumerate").objective * (1 + 1e-9)
 
 
+@pytest.mark.usefixtures("no_heuristics")
+@pytest.mark.parametrize("seed", range(40))
+def test_near_duplicates_among_the_witnesses_never_raise_the_bound(seed):
+    rng = np.random.default_rng(seed)
+    blocks = [np.repeat(rng.normal(size=(2, 2)), 2, axis=0) for _ in range(4)]
+    bags = Bags([block + rng.normal(0, 10.0 ** -(4 + seed % 8), (4, 2)) for block in blocks], [1, 1, -1, -1])
+    assert_equals_enumeration(
+        Problem(bags, 2 + 2 * (seed % 2), kernel=["linear", "rbf"][seed // 20]), threads=1
+    )
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_huge_offset_may_cost_the_proof_but_gives_no_wrong_value(seed):
+    bags = generate(8, 3, separation=1, seed=seed)
+    shifted = bags.features + 1e12
+    results = [
+        solve(Problem(Bags(features, bags.labels[bags.bag_index], bags.bag_index)))
+        for features in (shifted, shifted - 1e12)
+    ]
+    assert results[0].lower_bound <= results[1].objective * (1 + 1e-9)
+    assert results[0].objective >= results[1].lower_bound
+
+
 def test_a_full_stack_costs_the_proof_and_not_the_truth(monkeypatch):
     problem = Problem(generate(12, 4, separation=1, seed=0), 3)
     optimum = solve(problem).objective

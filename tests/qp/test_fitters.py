@@ -115,3 +115,14 @@ def test_fit_labels_keeps_the_labels_and_checks_the_quotas():
     assert (result.objective, result.labels.tolist()) == (pytest.approx(0.5), [-1, -1, 1])
     with pytest.raises(InputError, match="bag 'b' breaks its quota"):
         fit_labels(problem, [-1, -1, -1])
+
+
+@pytest.mark.parametrize("method", [ActiveSetFitter, SmoFitter, InteriorPointFitter])
+@pytest.mark.parametrize("label", [-1, 0, 1])
+def test_with_one_class_the_score_is_that_label(method, label):
+    problem = plain_problem(4, 40, 3)
+    fitter = method(feature_space(problem), slack_groups(problem), Monitor())
+    labels = random_labels(problem, 0)
+    fit = fitter.fit(np.where(labels == label, label, 0), fitter.fit(labels, None, FINE), FINE)
+    assert fit.value == pytest.approx(0, abs=1e-9)
+    assert fit.scores == pytest.approx(np.full(40, label or fit.intercept), abs=1e-9)
