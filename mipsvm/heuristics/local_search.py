@@ -22,9 +22,8 @@ from mipsvm.qp.fitters import FINE, ROUGH, Fitter, fitter_type
 from mipsvm.qp.spaces import feature_space
 from mipsvm.result import Answer
 
-# Moves without a gain, as a base plus so many per free instance, after which a walk restarts or ends.
-_RESTART_AFTER = 30, 0.15
-_END_AFTER = 400, 10
+# Moves without a gain. A walk with n free instances restarts after 30 + 0.15·n, and ends after 200·√n.
+_RESTART_AFTER, _RESTART_PER_INSTANCE, _END_PER_ROOT = 30, 0.15, 200
 _TEMPERATURE = 0.5  # as a share of the objective per bag
 _DESCENT_ROUNDS = 30
 _GAIN = 2e-6  # relative; less is the noise of a fit
@@ -71,12 +70,12 @@ class Walk:
 
     @property
     def stalled(self) -> bool:
-        return len(self._kicks.free) == 0 or self._moves_since_best >= self._patience(*_END_AFTER)
+        return self._moves_since_best >= _END_PER_ROOT * math.sqrt(len(self._kicks.free))
 
     def move(self) -> None:
         self._moves_since_best += 1
         self._moves_since_lowest += 1
-        restarts = self._moves_since_lowest > self._patience(*_RESTART_AFTER)
+        restarts = self._moves_since_lowest > _RESTART_AFTER + _RESTART_PER_INSTANCE * len(self._kicks.free)
         if restarts:
             self._moves_since_lowest, self._lowest_since_restart = 0, math.inf
         fit = self._descend(
@@ -94,9 +93,6 @@ class Walk:
             found = assess(self._rules, self._current)
             if found.objective < self.best.objective * (1 - _GAIN):
                 self.best, self._moves_since_best = found, 0
-
-    def _patience(self, base: int, per_instance: float) -> float:
-        return base + per_instance * len(self._kicks.free)
 
     def _descend(self, scores: np.ndarray, fit: Fit) -> Fit:
         """Alternate from these scores to a local optimum."""
