@@ -134,8 +134,10 @@ class Bags:
                 f"there are {self.n_features} features but {len(self.feature_names)} feature names"
             )
         values = self.features.data if sparse.issparse(self.features) else self.features
-        if values.size == 0 or (np.isfinite(values.min()) and np.isfinite(values.max())):
-            return
+        # One pass settles the usual case. A sum that merely overflows needs the second look.
+        with np.errstate(over="ignore", invalid="ignore"):
+            if np.isfinite(values.sum()) or np.isfinite(values).all():
+                return
         if sparse.issparse(self.features):
             entries, bad = self.features.tocoo(), int(np.isfinite(values).argmin())
             row, column = entries.row[bad], entries.col[bad]

@@ -86,6 +86,8 @@ def own_values(cells: np.ndarray) -> tuple[list[Any], np.ndarray]:
         values = [whole.get(value, "") for value in values]
     elif len(set(map(type, values))) > 1:  # a sheet may hold the same id as a number and as text
         values = [str(value) for value in values]
+    if len({*values, ""}) > len(values):  # tidying has merged none, and none is empty
+        return values, codes
     places = {value: place for place, value in enumerate(dict.fromkeys(v for v in values if v != ""))}
     return list(places), np.array([*(places.get(value, -1) for value in values), -1])[codes]
 

@@ -11,6 +11,7 @@ from mipsvm.qp.spaces import LinearSpace, Space
 
 _SMO_BLOCK = 512
 _ROWS_PER_FEATURE = 8
+_SKETCH_FROM, _SKETCH_TOLERANCE = 8, 3.0
 
 
 class SmoFitter:
@@ -76,30 +77,37 @@ class InteriorPointFitter:
             return zero_fit(self.space)._replace(
                 labels=labels, intercept=constant, scores=np.full(len(labels), constant)
             )
-        old_labels, beta, w, b, scores, _ = start or zero_fit(self.space)
-        carried = carry_over(self.groups, beta, labels)
-        combined, beta = w + self.space.combine(carried - beta), carried
-        labelled, chosen = (
-            int(np.count_nonzero(labels)),
-            np.flatnonzero((labels != old_labels) & (labels != 0)),
-        )
-        urgency = urgencies(self.groups, labels, beta, scores)
-        size = max(_ROWS_PER_FEATURE * self.space.width, labelled // 64, 64) // 2
+        previous = start or zero_fit(self.space)
+        beta = carry_over(self.groups, previous.beta, labels)
+        labelled = int(np.count_nonzero(labels))
+        smallest = max(_ROWS_PER_FEATURE * self.space.width, labelled // 64, 64)
+        combined, scores = previous.w + self.space.combine(beta - previous.beta), previous.scores
+        chosen, size = np.flatnonzero((labels != previous.labels) & (labels != 0)), smallest // 2
+        urgency, sketched = urgencies(self.groups, labels, beta, scores), False
+        w, b = previous.w, previous.intercept
         while not self.monitor.stopped:
             # A set that at least doubles ends as the whole problem, so the loop ends.
             size = max(2 * size, 3 * int(np.count_nonzero(urgency > 0)))
             urgency[chosen] = np.inf
             chosen = self._working_set(urgency, beta, labelled if 2 * size > labelled else size)
-            points = self.space.points if len(chosen) == len(labels) else self.space.points[chosen]
-            held_w = combined - beta[chosen] @ points if len(chosen) < labelled else np.zeros_like(w)
-            held_sum = beta.sum() - beta[chosen].sum()
-            block = Block(points, restrict(self.groups, beta, chosen), labels[chosen], held_w, held_sum)
-            beta[chosen], w, b = solve_block(block, tolerance, self.monitor)
-            combined, scores = w, self.space.points @ w + b
+            # A large set is first solved only far enough to tell which instances are near the margin.
+            sketch = not sketched and len(chosen) > _SKETCH_FROM * smallest
+            block = self._block(labels, beta, combined, chosen)
+            beta[chosen], w, b = solve_block(block, _SKETCH_TOLERANCE if sketch else tolerance, self.monitor)
+            combined, scores = block.held_w + beta[chosen] @ block.points, self.space.points @ w + b
             urgency = urgencies(self.groups, labels, beta, scores)
-            if len(chosen) == labelled or np.delete(urgency, chosen).max() <= tolerance:
+            if sketch:
+                sketched, size, chosen = True, smallest, chosen[:0]
+            elif len(chosen) == labelled or np.delete(urgency, chosen).max() <= tolerance:
                 break
         return Fit(labels, beta, w, b, scores, beta @ labels - combined @ combined / 2)
+
+    def _block(self, labels: np.ndarray, beta: np.ndarray, combined: np.ndarray, chosen: np.ndarray) -> Block:
+        points = self.space.points if len(chosen) == len(labels) else self.space.points[chosen]
+        holds_any = np.count_nonzero(beta) > np.count_nonzero(beta[chosen])
+        held_w = combined - beta[chosen] @ points if holds_any else np.zeros_like(combined)
+        groups = restrict(self.groups, beta, chosen)
+        return Block(points, groups, labels[chosen], held_w, beta.sum() - beta[chosen].sum())
 
     def _working_set(self, urgency: np.ndarray, beta: np.ndarray, size: int) -> np.ndarray:
         """The most urgent instances, and the support of their groups, which they trade weight with."""

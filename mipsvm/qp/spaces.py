@@ -1,7 +1,7 @@
 """The instances in feature space, as the QP methods see them."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -86,10 +86,10 @@ class KernelSpace:
     @classmethod
     def of(cls, problem: Problem, cache_bytes: int = CACHE_BYTES) -> "KernelSpace":
         features, kernel = problem.features, problem.kernel
-        count, values = features.shape[0], kernel.against(features)
+        count, against = features.shape[0], cache(partial(kernel.against, features))
 
         def compute(instances: np.ndarray) -> np.ndarray:
-            return values(features if len(instances) == count else features[instances])
+            return against()(features if len(instances) == count else features[instances])
 
         return cls(compute, count, partial(kernel.magnitude, features), cache_bytes)
 
