@@ -29,6 +29,8 @@ _COMMANDS = {
     "fit": "train a model and save it",
     "predict": "label new bags or their instances with a saved model",
     "evaluate": "cross-validate by bag, or score a saved model",
+    "embed": "turn texts into a bag file of Doc2Vec vectors",
+    "fm": "train, use and explain factorization machines on texts",
     "export": "write the literal model as an LP or MPS file",
 }
 # These run no compiled code, so they are spared the import of numba.
