@@ -20,6 +20,7 @@ _HOMES = {
     "fit_labels": "qp",
     "load_model": "io.models",
     "read_bags": "io",
+    "read_texts": "io",
     "save_model": "io.models",
     "solve": "solving",
 }

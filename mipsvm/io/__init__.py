@@ -2,5 +2,14 @@
 
 from mipsvm.io.layout import Dataset, Layout
 from mipsvm.io.reading import read_bags, read_dataset, read_instances
+from mipsvm.io.texts import read_text_dataset, read_texts
 
-__all__ = ["Dataset", "Layout", "read_bags", "read_dataset", "read_instances"]
+__all__ = [
+    "Dataset",
+    "Layout",
+    "read_bags",
+    "read_dataset",
+    "read_instances",
+    "read_text_dataset",
+    "read_texts",
+]

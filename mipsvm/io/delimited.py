@@ -22,7 +22,7 @@ from mipsvm.options import available_cores
 
 MAX_COLUMNS = 200_000
 # On a tie the first wins: commas also occur within numbers, and the others hardly do.
-_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _PIECE, _PIECE_PER_COLUMN = 2**23, 2**11  # bytes
 _MOST_THREADS = 4
 
@@ -31,10 +31,9 @@ class DelimitedTable(FrameTable):
     """Its frame holds only the first rows; `chunks` goes through the file."""
 
     def __init__(self, source: Source, expected: Collection[str] = (), *, has_header: bool = True) -> None:
-        if any("\0\0\0" in line for line in source.head[:2]):
-            raise InputError("the file is neither text nor of a format that mipsvm reads")
-        self.source, self.separator = source, _find_separator(source.head)
-        ends, rows = zip(*_records(source.head, self.separator), strict=True)
+        require_text(source)
+        self.source, self.separator = source, find_separator(source.head)
+        ends, rows = zip(*records(source.head, self.separator), strict=True)
         if max(map(len, rows)) > MAX_COLUMNS:
             raise InputError(f"there are more columns than a text table's limit of {MAX_COLUMNS:,}")
         header = find_header(rows, expected) if has_header else Header(None, 0, 0)
@@ -43,14 +42,14 @@ class DelimitedTable(FrameTable):
         if not any(map(extent, data)):
             raise InputError("there are no rows of data")
         usual = Counter(filter(None, map(extent, data))).most_common(1)[0][0]
-        names = header.names and _fit_header(header.names, data, usual)
+        names = header.names and fit_header(header.names, data, usual)
         self.width = len(names) if names else usual
         # Spare columns, which must stay empty, take the separators that end some files' lines.
         self._padded_width = max(self.width, 0, *(len(row) for row in data if extent(row) <= self.width))
         self._spaced = any(self.separator + " " in line for line in source.head)  # it slows pandas down
         self._ends_open = False
         top = pd.DataFrame([(row + [""] * self.width)[: self.width] for row in data], dtype=object)
-        super().__init__(f"text table, separated by {_SEPARATORS[self.separator]}", names, top)
+        super().__init__(f"text table, separated by {SEPARATORS[self.separator]}", names, top)
         self.likely_rows = int(1.2 * source.size / max(np.median(list(map(len, source.head))), self.width))
         if header.skipped:
             self.notes.append(f"lines above the data that were skipped: {header.skipped}")
@@ -139,9 +138,14 @@ class DelimitedTable(FrameTable):
     def _numbered_records(self) -> Iterator[tuple[int, list[str]]]:
         """The rows of data, each with its first line. Only an error needs these."""
         lines, start = (line for number, line in self.source.lines() if number > self._skipped_lines), 1
-        for end, cells in _records(lines, self.separator):
+        for end, cells in records(lines, self.separator):
             yield self._skipped_lines + start, cells
             start = end + 1
+
+
+def require_text(source: Source) -> None:
+    if any("\0\0\0" in line for line in source.head[:2]):
+        raise InputError("the file is neither text nor of a format that mipsvm reads")
 
 
 def _map_ahead(parse: Callable[[bytes], pd.DataFrame], pieces: Iterable[bytes]) -> Iterator[pd.DataFrame]:
@@ -157,7 +161,7 @@ def _map_ahead(parse: Callable[[bytes], pd.DataFrame], pieces: Iterable[bytes]) 
             yield pending.popleft().result()
 
 
-def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+def records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     """Each row's cells, after the number of its last line."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))  # a text can be longer than its default
     if separator == " ":
@@ -170,17 +174,17 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[s
         raise InputError(f"the table cannot be read ({error}): is a quotation mark never closed?") from None
 
 
-def _find_separator(lines: list[str]) -> str:
+def find_separator(lines: list[str]) -> str:
     """The one under which most rows have one width."""
     if told := re.fullmatch(r'"?sep=([\t;|,])"?\s*', lines[0]):
         return told[1]
     lines = [line for line in lines if not _is_comment(line)] or lines
 
     def agreement(separator: str) -> float:
-        widths = [len(cells) for _, cells in _records(lines, separator) if any(map(str.strip, cells))]
+        widths = [len(cells) for _, cells in records(lines, separator) if any(map(str.strip, cells))]
         return max(Counter(width for width in widths if width > 1).values(), default=0) / max(1, len(widths))
 
-    shares = {separator: agreement(separator) for separator in _SEPARATORS}
+    shares = {separator: agreement(separator) for separator in SEPARATORS}
     spaces = shares.pop(" ")  # they also occur within text, so they are the last resort
     best = max(shares, key=shares.__getitem__)
     if shares[best] < min(0.5, spaces) and not any(best in line for line in lines[-2:]):
@@ -188,7 +192,7 @@ def _find_separator(lines: list[str]) -> str:
     return best if shares[best] else ","
 
 
-def _fit_header(names: list[str], data: list[list[str]], width: int) -> list[str]:
+def fit_header(names: list[str], data: list[list[str]], width: int) -> list[str]:
     """R leaves its column of row names out of the header."""
     firsts = [row[0] for row in data if row and not is_empty(row[0])]
     counted = firsts == sorted(set(firsts), key=lambda cell: (len(cell), cell)) and len(firsts) > 2

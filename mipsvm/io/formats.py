@@ -16,6 +16,7 @@ from mipsvm.io.layout import ReadOptions
 from mipsvm.io.matlab import read_matlab
 from mipsvm.io.newsgroups import as_newsgroups
 from mipsvm.io.npz import read_npz
+from mipsvm.io.prose import read_prose
 from mipsvm.io.source import Source, refusing_damage
 from mipsvm.io.sparse_text import is_sparse_text, read_sparse_text
 from mipsvm.io.table import Table
@@ -31,8 +32,13 @@ _NOT_READ = {
 }
 
 
-def open_table(data: Any, options: ReadOptions, expected: Collection[str] = ()) -> Table:
-    """The columns of a file or a DataFrame. `expected` names help to tell the header from a title."""
+def open_table(
+    data: Any, options: ReadOptions, expected: Collection[str] = (), text_names: Collection[str] = ()
+) -> Table:
+    """The columns of a file or a DataFrame. `expected` names help to tell the header from a title.
+
+    With `text_names`, a column holds running text, and may have one of these names.
+    """
     if isinstance(data, pd.DataFrame):
         return frame_table(data)
     if not isinstance(data, str | os.PathLike):
@@ -49,6 +55,8 @@ def open_table(data: Any, options: ReadOptions, expected: Collection[str] = ()) 
         return read_npz(source, options)
     if kind == "arff" or is_arff(source):
         return read_arff(source)
+    if text_names:
+        return read_prose(source, expected, text_names)
     if is_sparse_text(source):
         return read_sparse_text(source)
     if source.suffix in (".data", ".test", ".names") and (described := read_c45(source)):

@@ -43,11 +43,11 @@ def find_header(rows: Sequence[Row], expected: Collection[str] = ()) -> Header:
         header = first
     if header is None:
         start = (
-            first if first is not None else next((p for p in filled if not _is_comment(rows[p])), filled[0])
+            first if first is not None else next((p for p in filled if not is_comment(rows[p])), filled[0])
         )
         return Header(None, start, filled.index(start))
 
-    names, below = _names(rows[header]), filled[filled.index(header) + 1 :]
+    names, below = header_names(rows[header]), filled[filled.index(header) + 1 :]
     units = bool(below) and shape.is_units(rows[below[0]], names)
     return Header(names, below[0] + 1 if units else header + 1, filled.index(header) + units)
 
@@ -73,7 +73,7 @@ class _Shape:
     def is_data(self, row: Row) -> bool:
         """A damaged first row counts too: taken for a title, it would vanish without a word."""
         numbers = _numeric_columns(row)
-        if _is_comment(row) and extent(row) != self.width:
+        if is_comment(row) and extent(row) != self.width:
             return False
         if self.is_wide(row) and self.numeric and 2 * len(numbers & self.numeric) >= len(self.numeric):
             return True
@@ -95,9 +95,9 @@ def _by_names(
     rows: Sequence[Row], places: list[int], shape: _Shape, known: set[str], least: int
 ) -> int | None:
     def hits(place: int) -> int:
-        names = _names(rows[place])
+        names = header_names(rows[place])
         # A comment is a header only if it fits exactly, as NumPy writes one.
-        fits = extent(names) == shape.width if _is_comment(rows[place]) else shape.is_wide(names)
+        fits = extent(names) == shape.width if is_comment(rows[place]) else shape.is_wide(names)
         return len(known.intersection(map(key, names))) if fits else 0
 
     best = max(places, key=lambda place: (hits(place), _count_filled(rows[place])))
@@ -105,22 +105,22 @@ def _by_names(
 
 
 def _by_shape(rows: Sequence[Row], places: list[int], shape: _Shape) -> int | None:
-    wide = [place for place in places if shape.is_wide(rows[place]) and not _is_comment(rows[place])]
+    wide = [place for place in places if shape.is_wide(rows[place]) and not is_comment(rows[place])]
     if not shape.numeric:
         return wide[0] if wide and not shape.recurs(rows[wide[0]]) else None
-    return max(wide, key=lambda place: len(set(_names(rows[place])) - {""}), default=None)
+    return max(wide, key=lambda place: len(set(header_names(rows[place])) - {""}), default=None)
 
 
-def _names(row: Row) -> list[str]:
+def header_names(row: Row) -> list[str]:
     names = ["" if is_empty(cell) else str(cell).strip() for cell in row]
-    if _is_comment(row) and names[0] != "#":
+    if is_comment(row) and names[0] != "#":
         names[0] = names[0].lstrip("#% ")
     return names
 
 
 def _counts_from_zero(row: Row, shape: _Shape) -> bool:
     """Whether this is the header that pandas writes for columns without names."""
-    names = [name for name in _names(row) if name]
+    names = [name for name in header_names(row) if name]
     if len(names) < 3 or names != [str(number) for number in range(len(names))]:
         return False
     # A short 0,1,2,3 is also a fine row of data, among other rows of whole numbers.
@@ -128,7 +128,7 @@ def _counts_from_zero(row: Row, shape: _Shape) -> bool:
     return len(names) > 8 or is_empty(row[0]) or fractions
 
 
-def _is_comment(row: Row) -> bool:
+def is_comment(row: Row) -> bool:
     return isinstance(row[0], str) and row[0].lstrip().startswith(COMMENT_MARKS)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from mipsvm.bags import Bags
 from mipsvm.options import require, require_choice
 
 BAG_RULES = ("any", "majority")
@@ -57,17 +56,18 @@ class Layout:
     features: tuple[str, ...] | None = None
     n_features: int | None = None
     bag_rule: str | None = None
+    text_column: str | None = None
 
     @property
     def other_columns(self) -> list[str]:
         """The columns that are not features."""
-        roles = self.bag_column, self.label_column, self.instance_label_column
+        roles = self.bag_column, self.label_column, self.instance_label_column, self.text_column
         return [name for name in (*roles, *self.ignored) if name is not None]
 
 
 class Dataset(NamedTuple):
     """Bags, how they were read, and remarks on the file."""
 
-    bags: Bags
+    bags: Any  # Bags, or from `read_text_dataset` TextBags
     layout: Layout
     notes: tuple[str, ...] = ()

@@ -22,6 +22,12 @@ USUAL = {
     "label": (_labels("bag"), {"label", "labels"}, {"class", "classlabel", "target"}, {"y"}),
     "instance_label": (_labels("instance inst"),),
 }
+# In a table of reviews, `id` is the review's.
+USUAL_BESIDE_TEXT = USUAL | {
+    "text": ({"text", "texts", "reviewtext", "reviewbody"}, {"review", "reviews"}, {"sentence", "document"}),
+    "bag": (USUAL["bag"][0], _ids("movie film product item business restaurant hotel book group") | {"asin"}),
+    "label": (*USUAL["label"], {"sentiment", "polarity"}),
+}
 ROW_IDS = _ids("instance inst conformation row") - {"rows", "instances"} | {"id", "index", "idx", "level0"}
 REMARKS = {"remark", "remarks", "note", "notes", "comment", "comments", "description", "name", "filename"}
 # A column of these names is never a feature, even where another has taken its role: it would leak.

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -52,9 +52,7 @@ def read_dataset(
             file that is read `like` another, since predicting must not fail on labels that it never uses.
         like: the layout of the training data. Its columns are looked for, and its features matched by name.
     """
-    given = ReadOptions(**options)
-    if like and given.bag_rule is given.labels is given.label_column is None:
-        given = replace(given, bag_rule=like.bag_rule)
+    given = options_like(ReadOptions(**options), like)
     return _read(source, given, like, need_bags=True, need_labels=need_labels)
 
 
@@ -66,42 +64,73 @@ def read_instances(source: Any, **options: Any) -> Bags:
 def _read(
     source: Any, options: ReadOptions, like: Layout | None, *, need_bags: bool, need_labels: bool
 ) -> Dataset:
-    with _naming(source):
+    with naming(source):
         # The numbers that stand for columns without a header are no sign of one: any row may hold a 1.
         known = [*like.other_columns, *like.features[:9]] if like and like.features else ()
         table = open_table(source, options, known)
         roles = assign_roles(table, options, like, need_bags=need_bags, need_labels=need_labels)
-        cells = table.read(list(roles.columns.values()), roles.features, roles.empty, options.decimal)
-        cells = _without_totals(table, cells)
-        if "bag" in roles.columns and need_bags:
-            ids = labelling.id_column(table, cells, roles.columns["bag"])
-        else:
-            numbers = np.arange(len(cells.rows))
-            ids = labelling.Column(table, 0, cells.rows, (numbers + 1).tolist(), numbers)
-        labels, instance_labels = None, None
-        if need_labels or like is None:
-            labels, instance_labels = _labels(table, cells, roles, ids, options, need_labels)
-    if options.labels is not None and (need_labels or like is None):
-        with _naming(options.labels):
-            labels = labelling.listed_labels(
-                open_table(options.labels, replace(options, sheet=None)), ids.values, options
-            )
-    with _naming(source):
-        features, names = _as_wide_as(like, table, cells.numbers), feature_names(table, roles.features)
+    if not need_bags and "bag" in roles.columns:
+        roles.ignored.append(roles.columns.pop("bag"))
+    rows = read_rows(source, table, roles, options, need_labels=need_labels, skip_labels=like is not None)
+    with naming(source):
+        features, names = _as_wide_as(like, table, rows.cells.numbers), feature_names(table, roles.features)
         if like and like.features and names:
             names = tuple(like.features)
         bags = Bags(
             features,
-            labels,
-            ids.codes,
+            rows.labels,
+            rows.ids.codes,
             positive=options.positive,
-            instance_labels=instance_labels,
+            instance_labels=rows.instance_labels,
             feature_names=names,
         )
-        bags.ids = np.fromiter(ids.values, object, len(bags))  # grouping by number spares a pass over the ids
+        bags.ids = rows.bag_ids()
     for caution in roles.cautions:
         warnings.warn(f"{_name(source)}: {caution} (--ignore silences this)", stacklevel=4)
-    return Dataset(bags, _layout(table, roles, bags, options), tuple(table.notes))
+    return Dataset(bags, describe_layout(table, roles, bags, options), tuple(table.notes))
+
+
+def options_like(options: ReadOptions, like: Layout | None) -> ReadOptions:
+    """New data follows the training data's bag rule, unless it is told where its labels are."""
+    if like and options.bag_rule is options.labels is options.label_column is None:
+        return replace(options, bag_rule=like.bag_rule)
+    return options
+
+
+class Rows(NamedTuple):
+    """A table's cells, each row's bag, a label per bag, and a label per row."""
+
+    cells: Cells
+    ids: labelling.Column
+    labels: np.ndarray | None
+    instance_labels: np.ndarray | None
+
+    def bag_ids(self) -> np.ndarray:
+        """For bags that were grouped by `ids.codes`, which spares a pass over the ids."""
+        return np.fromiter(self.ids.values, object, len(self.ids.values))
+
+
+def read_rows(
+    source: Any, table: Table, roles: Roles, options: ReadOptions, *, need_labels: bool, skip_labels: bool
+) -> Rows:
+    """Without a bag column each row is a bag. With `skip_labels`, labels are read only if needed."""
+    labels, instance_labels, reads_labels = None, None, need_labels or not skip_labels
+    with naming(source):
+        cells = table.read(list(roles.columns.values()), roles.features, roles.empty, options.decimal)
+        if "text" not in roles.columns:
+            cells = _without_totals(table, cells)
+        if "bag" in roles.columns:
+            ids = labelling.id_column(table, cells, roles.columns["bag"])
+        else:
+            numbers = np.arange(len(cells.rows))
+            ids = labelling.Column(table, 0, cells.rows, (numbers + 1).tolist(), numbers)
+        if reads_labels:
+            labels, instance_labels = _labels(table, cells, roles, ids, options, need_labels)
+    if options.labels is not None and reads_labels:
+        with naming(options.labels):
+            listing = open_table(options.labels, replace(options, sheet=None))
+            labels = labelling.listed_labels(listing, ids.values, options)
+    return Rows(cells, ids, labels, instance_labels)
 
 
 def _labels(
@@ -153,7 +182,7 @@ def _as_wide_as(like: Layout | None, table: Table, features: Matrix) -> Matrix:
     raise InputError(f"there are {width:,} features, but the training data had {like.n_features:,}")
 
 
-def _layout(table: Table, roles: Roles, bags: Bags, options: ReadOptions) -> Layout:
+def describe_layout(table: Table, roles: Roles, bags: Bags, options: ReadOptions) -> Layout:
     def name(column: int) -> str:
         return table.names[column] or str(column + 1)
 
@@ -168,7 +197,7 @@ def _layout(table: Table, roles: Roles, bags: Bags, options: ReadOptions) -> Lay
 
 
 @contextmanager
-def _naming(source: Any) -> Iterator[None]:
+def naming(source: Any) -> Iterator[None]:
     try:
         yield
     except InputError as error:

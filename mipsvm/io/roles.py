@@ -5,13 +5,25 @@ Flags come first, then the training data's layout, the format, the usual names, 
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from mipsvm.errors import InputError
 from mipsvm.io.cells import is_missing, is_number, to_number
 from mipsvm.io.layout import Layout, ReadOptions
-from mipsvm.io.names import REMARKS, RESERVED, ROW_IDS, USUAL, flag, is_unnamed, key, listed, usual_column
+from mipsvm.io.names import (
+    REMARKS,
+    RESERVED,
+    ROW_IDS,
+    USUAL,
+    USUAL_BESIDE_TEXT,
+    flag,
+    is_unnamed,
+    key,
+    listed,
+    usual_column,
+)
 from mipsvm.io.table import Table
 
 ROLES = ("bag", "label", "instance_label")
@@ -49,16 +61,39 @@ def assign_roles(
         unlabelled = like and like.n_features and len(casting.free) < like.n_features + len(like.ignored) + 2
         casting.by_position([role for role in wanted if not (role == "label" and unlabelled)])
 
-    found = casting.roles.columns
-    if need_bags and "bag" not in found:
-        raise InputError(casting.lacks("bag"))
-    labelled = (
-        "label" in found or options.labels is not None or (options.bag_rule and "instance_label" in found)
-    )
-    if need_labels and not labelled:
-        hint = ", or derive bag labels with --bag-rule" if "instance_label" in found else ""
-        raise InputError(casting.lacks("label") + hint)
+    casting.require(options, need_bags=need_bags, need_labels=need_labels)
     casting.sort_the_rest()
+    return casting.roles
+
+
+def assign_text_roles(
+    table: Table,
+    options: ReadOptions,
+    like: Layout | None,
+    *,
+    text_column: str | int | None,
+    need_bags: bool,
+    need_labels: bool,
+) -> Roles:
+    """As `assign_roles`, with the further role "text". The columns that are left over are ignored."""
+    casting = _Casting(table, USUAL_BESIDE_TEXT)
+    wanted = ["text", *(role for role in ROLES if not (role == "label" and options.labels is not None))]
+    casting.by_flags(options, wanted, text=text_column)
+    if options.bag_rule and "instance_label" in casting.roles.columns:
+        wanted.remove("label")
+    if like:
+        casting.by_layout(like, wanted)
+    if not (need_bags or (like and like.bag_column)):
+        wanted.remove("bag")
+    if table.named:
+        casting.by_names(wanted)
+    if len(table.names) == 1:
+        casting.take("text", 0)
+    if "text" not in casting.roles.columns:
+        raise InputError(casting.lacks("text"))
+    casting.by_format(wanted)
+    casting.require(options, need_bags=need_bags, need_labels=need_labels)
+    casting.roles.ignored += casting.free
     return casting.roles
 
 
@@ -91,8 +126,8 @@ def find_column(table: Table, given: str | int) -> int | None:
 class _Casting:
     """Hands out the columns. One that is taken gets no other role."""
 
-    def __init__(self, table: Table) -> None:
-        self.table, self.roles = table, Roles()
+    def __init__(self, table: Table, usual: Mapping[str, Iterable[set[str]]] = USUAL) -> None:
+        self.table, self.usual, self.roles = table, usual, Roles()
         self.free = dict(enumerate(table.names))
 
     def take(self, role: str, column: int | None) -> None:
@@ -103,8 +138,8 @@ class _Casting:
             else:
                 self.roles.columns[role] = column
 
-    def by_flags(self, options: ReadOptions, roles: list[str]) -> None:
-        given = [(role, flag(role), getattr(options, f"{role}_column")) for role in roles]
+    def by_flags(self, options: ReadOptions, roles: list[str], text: str | int | None = None) -> None:
+        given = [(role, flag(role), getattr(options, f"{role}_column", text)) for role in roles]
         for role, option, name in given + [("ignored", "--ignore", name) for name in options.ignored]:
             if name is None:
                 continue
@@ -162,7 +197,7 @@ class _Casting:
             self.take("instance_label", usual_column("instance_label", self.free, USUAL["label"][1:2]))
 
     def _usual(self, role: str) -> int | None:
-        column = usual_column(role, self.free)
+        column = usual_column(role, self.free, self.usual[role])
         is_coordinate = column is not None and key(self.free[column]) == "y" and len(self._values(column)) > 2
         return None if is_coordinate else column
 
@@ -240,6 +275,17 @@ class _Casting:
         except InputError as error:
             raise InputError(f"{error}; code the column as numbers, or leave it out with --ignore") from None
         return None
+
+    def require(self, options: ReadOptions, *, need_bags: bool, need_labels: bool) -> None:
+        found = self.roles.columns
+        if need_bags and "bag" not in found:
+            raise InputError(self.lacks("bag"))
+        labelled = (
+            "label" in found or options.labels is not None or (options.bag_rule and "instance_label" in found)
+        )
+        if need_labels and not labelled:
+            hint = ", or derive bag labels with --bag-rule" if "instance_label" in found else ""
+            raise InputError(self.lacks("label") + hint)
 
     def lacks(self, role: str) -> str:
         return f"found no {role} column ({self._inventory}): name it with {flag(role)}"

@@ -1,0 +1,90 @@
+"""Bags whose instances are texts."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mipsvm.bags import Bags, Matrix
+from mipsvm.errors import InputError
+from mipsvm.labels import first_missing
+
+
+class TextBags(Bags):
+    """`Bags` with a text in place of each row of features.
+
+    `TextBags([["text", ...], ...], labels)` takes a list of texts and one label per bag.
+    `TextBags(texts, labels, bag)` takes all texts, each text's bag id, and a label per text or per bag.
+    """
+
+    def __init__(
+        self,
+        texts: Iterable[Any],
+        labels: ArrayLike | None = None,
+        bag: ArrayLike | None = None,
+        *,
+        positive: Any = None,
+        instance_labels: ArrayLike | None = None,
+    ) -> None:
+        items = list(texts)
+        outline: Any
+        if bag is not None and not any(map(_is_bag, items)):
+            outline, flat = np.zeros((len(items), 1)), as_texts(items)
+        else:
+            if not all(map(_is_bag, items)):
+                raise InputError("expected a list with one list of texts per bag, or each text's bag id")
+            groups = [as_texts(item, f"bag {place}: ") for place, item in enumerate(items)]
+            outline = [np.zeros((len(group), 1)) for group in groups]
+            flat = [text for group in groups for text in group]
+        super().__init__(outline, labels, bag, positive=positive, instance_labels=instance_labels)
+        self.features = np.fromiter(flat, object, len(flat))[:, None]  # so that `subset` takes them along
+
+    def __repr__(self) -> str:
+        return f"<TextBags: {len(self)} bags ({(self.labels > 0).sum()} positive), {self.n_instances} texts>"
+
+    @property
+    def texts(self) -> list[str]:
+        """All texts, in the order in which they came."""
+        return self.features[:, 0].tolist()
+
+    def to_list(self) -> list[list[str]]:
+        """One list of texts per bag."""
+        return [self.features[rows, 0].tolist() for rows in self.members]
+
+    def with_vectors(self, vectors: Matrix) -> Bags:
+        """The same bags and labels, with a row of `vectors` in place of each text."""
+        checked = Bags(vectors, bag=self.bag_index)
+        vars(checked).update(vars(self), features=checked.features)
+        return checked
+
+
+def as_texts(texts: Any, where: str = "") -> list[str]:
+    """A list, array or single column of strings, as a list. None and NaN are empty texts."""
+    if not _is_bag(texts):
+        raise InputError(f"{where}expected a list of texts, but got one {type(texts).__name__}")
+    if getattr(texts, "ndim", 1) == 2:
+        if texts.shape[1] != 1:
+            raise InputError(f"{where}expected one column of texts, but got {texts.shape[1]} columns")
+        texts = np.asarray(texts)[:, 0]
+    listed = list(texts)
+    for place, text in enumerate(listed):
+        if not isinstance(text, str):
+            if _is_bag(text) or first_missing(np.array([text], dtype=object)) is None:
+                raise InputError(f"{where}text {place} must be a string, but is a {type(text).__name__}")
+            listed[place] = ""
+    return listed
+
+
+def holds_texts(X: Any) -> bool:
+    """Whether X is meant as bags of texts, going by its first bag."""
+    if isinstance(X, Bags) or not (_is_bag(X) and hasattr(X, "__len__")) or hasattr(X, "columns"):
+        return isinstance(X, TextBags)
+    first = next(iter(X), None)
+    if _is_bag(first) and getattr(first, "ndim", 1) == 1 and hasattr(first, "__len__"):
+        return any(isinstance(text, str) for text in first)
+    return isinstance(first, str)
+
+
+def _is_bag(item: Any) -> bool:
+    return isinstance(item, Iterable) and not isinstance(item, str | bytes)
