@@ -18,9 +18,11 @@ _HOMES = {
     "Solution": "objective",
     "SolverError": "errors",
     "fit_labels": "qp",
+    "load_embedder": "io.embedders",
     "load_model": "io.models",
     "read_bags": "io",
     "read_texts": "io",
+    "save_embedder": "io.embedders",
     "save_model": "io.models",
     "solve": "solving",
 }

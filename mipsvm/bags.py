@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -101,7 +101,7 @@ class Bags:
         """One matrix per bag, as `MILSVC` takes them."""
         return [self.features[rows] for rows in self.members]
 
-    def subset(self, bags: ArrayLike) -> "Bags":
+    def subset(self, bags: ArrayLike) -> Self:
         """The bags at these positions (or under this mask), in their original order."""
         kept = np.zeros(len(self), dtype=bool)
         kept[np.asarray(bags)] = True
@@ -114,7 +114,7 @@ class Bags:
         part.instance_labels = None if self.instance_labels is None else self.instance_labels[rows]
         return part
 
-    def sample(self, count: int, seed: int = 0) -> "Bags":
+    def sample(self, count: int, seed: int = 0) -> Self:
         """A seeded sample of `count` bags that keeps the class shares, and both classes."""
         require_whole("bags", count, least=2)
         require_whole("seed", seed, least=0)

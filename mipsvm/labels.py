@@ -61,6 +61,11 @@ def encode_labels(values: ArrayLike, positive: Any = None) -> tuple[np.ndarray, 
     return signs[codes], (negative, classes.get(chosen))
 
 
+def is_obvious(classes: tuple[Any, Any]) -> bool:
+    """Whether these (negative, positive) values are read that way round without `positive`."""
+    return tuple(map(spelling, classes)) in _OBVIOUS
+
+
 def factorize(values: ArrayLike) -> tuple[list[Any], np.ndarray]:
     """The distinct values in order of first appearance, and each value's place among them."""
     array = np.asarray(values)

@@ -47,3 +47,19 @@ def random_problem(seed, bags=5, largest=3, **settings):
     elif awkward == "offset" and drawn["kernel"] != "poly":
         features += 1e5
     return Problem(Bags(features, labels, bag), **drawn)
+
+
+def made_up_reviews(movies=20, size=3, seed=0):
+    """A table of movie, label, opinion and text. The label is the majority of the reviews' opinions."""
+    import pandas as pd
+
+    rng = np.random.default_rng(seed)
+    filler = ["the", "film", "plot", "cast", "was", "and", "score", "ending"]
+    words = {"good": ["superb", "moving", "witty", "fresh"], "bad": ["dull", "awful", "stale", "clumsy"]}
+    rows = []
+    for movie in range(movies):
+        label, other = ("good", "bad") if movie % 2 else ("bad", "good")
+        for opinion in [label] * (size - 1) + [other if movie % 4 < 2 else label]:
+            text = " ".join(rng.permutation([*rng.choice(filler, 4), *rng.choice(words[opinion], 5)]))
+            rows.append((f"0{movie}", label, opinion, text))
+    return pd.DataFrame(rows, columns=["movie", "label", "opinion", "text"]).sample(frac=1, random_state=seed)

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    flags.add_data_flags(parser)
+    flags.add_data_flags(parser, text=True)
+    flags.add_embedder_flags(parser)
     costs, factors = (", ".join(map("{:g}".format, values)) for values in (Search.C, Search.gamma_factors))
     group = parser.add_argument_group(
         "evaluation",
@@ -40,13 +41,16 @@ def run(args: argparse.Namespace) -> int:
 
     settings = flags.problem_arguments(args) | flags.solver_arguments(args) | {"folds": args.folds}
     if args.model:
-        model = load_model(args.model)
+        model, given = load_model(args.model), flags.embedder_arguments(args)
+        flags.require_embedder(model.embedder_, given.pop("embedder", None), args.model)
+        flags.show_progress(model.embedder_, args)
         bags = flags.sample_bags(read_for_model(model, args.data, **flags.data_arguments(args)), args)
-        usual = MILSVC(seed=args.seed).get_params()
+        usual = MILSVC(seed=args.seed, threads=args.threads).get_params()
         unusual = {name: value for name, value in settings.items() if value != usual.get(name)}
-        evaluation = evaluate(bags, model=model, **unusual)
+        evaluation = evaluate(bags, model=model, **unusual, **given)
     else:
-        bags, pause = flags.load_bags(args), 0.1 if sys.stderr.isatty() else 10
+        settings["embedder"] = flags.load_embedder(args)
+        bags, pause = flags.load_dataset(args).bags, 0.1 if sys.stderr.isatty() else 10
         with tqdm(unit="fit", leave=False, delay=pause, mininterval=pause) as bar:
 
             def show(done: int, total: int) -> None:

@@ -7,12 +7,12 @@ from mipsvm.cli import flags, output
 from mipsvm.options import Defaults
 
 if TYPE_CHECKING:
-    from mipsvm.bags import Bags
     from mipsvm.estimators import MILSVC
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    flags.add_data_flags(parser)
+    flags.add_data_flags(parser, text=True)
+    flags.add_embedder_flags(parser)
     flags.add_problem_flags(parser, auto_theta=True)
     flags.add_solver_flags(parser, solver=Defaults.training_solver)
     group = parser.add_argument_group("output")
@@ -22,12 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from mipsvm.estimators import MILSVC
-    from mipsvm.io import read_dataset
     from mipsvm.io.models import save_model
 
-    dataset = read_dataset(args.data, **flags.data_arguments(args))
-    bags = flags.sample_bags(dataset.bags, args)
-    model = MILSVC(**flags.problem_arguments(args), **flags.solver_arguments(args))
+    embedder = flags.load_embedder(args)
+    bags, layout, _ = flags.load_dataset(args)
+    model = MILSVC(embedder=embedder, **flags.problem_arguments(args), **flags.solver_arguments(args))
     try:
         with output.progress() as show:
             model.fit(bags, on_progress=show)
@@ -35,13 +34,14 @@ def run(args: argparse.Namespace) -> int:
         if not hasattr(model, "result_"):
             raise
         output.note("interrupted: saving the best model so far")
-    save_model(model, args.out, layout=dataset.layout)
-    record = _record(model, bags) | {"model": args.out}
+    save_model(model, args.out, layout=layout)
+    record = _record(model) | {"model": args.out}
     print(output.to_json(record) if args.json else _summary(record, model))
     return output.INTERRUPTED if record["status"] == "interrupted" else 0
 
 
-def _record(model: "MILSVC", bags: "Bags") -> dict[str, Any]:
+def _record(model: "MILSVC") -> dict[str, Any]:
+    bags = model.result_.problem.bags  # any texts are vectors here already
     names = ("solver", "status", "objective", "lower_bound", "gap", "seconds")
     return {
         "format_version": 1,
@@ -49,6 +49,7 @@ def _record(model: "MILSVC", bags: "Bags") -> dict[str, Any]:
         "settings": model.result_.problem.settings,
         "bags": len(bags),
         "features": bags.n_features,
+        "words": None if model.embedder_ is None else len(model.embedder_.words_),
         "positive": model.positive_,
         "training_accuracy": model.score(bags),
     }
@@ -58,6 +59,7 @@ def _summary(record: dict[str, Any], model: "MILSVC") -> str:
     data = f"{record['bags']:,} bags, {record['features']:,} features, positive label {record['positive']!r}"
     rows = [
         ("data", data),
+        *([("texts", f"{record['words']:,} known words")] if record["words"] else []),
         ("problem", output.describe_problem(model.result_.problem)),
         ("solver", record["solver"]),
         ("status", record["status"]),

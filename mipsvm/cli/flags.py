@@ -6,16 +6,19 @@ A flag and its Python argument have the same name. Values are checked where Pyth
 import argparse
 import os
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from mipsvm.errors import InputError
 from mipsvm.options import KERNELS, MODELERS, PROBLEMS, SLACKS, SOLVERS, UPDATES, Defaults, Options
+from mipsvm.text.settings import ARCHITECTURES, EMBEDDERS, Embedding
 
 if TYPE_CHECKING:
     from mipsvm.bags import Bags
+    from mipsvm.io import Dataset
     from mipsvm.problem import Problem
 
 Flags = dict[str, dict[str, Any]]
+SomeBags = TypeVar("SomeBags", bound="Bags")
 
 
 def number(text: str) -> float:
@@ -63,6 +66,10 @@ def _gamma(text: str) -> float | str:
         return text
 
 
+def _or_auto(convert: Callable[[str], Any]) -> Callable[[str], Any]:
+    return lambda text: text if text == "auto" else convert(text)
+
+
 def _class_weight(text: str) -> dict[str, float] | str:
     if text == "balanced":
         return text
@@ -87,6 +94,28 @@ _DATA: Flags = {
     "sheet": _flag("NAME", "the sheet of a workbook"),
     "decimal": _flag("MARK", "'.' or ',', where the numbers leave it in doubt"),
     "encoding": _flag("NAME", "of a text file that is not UTF-8, such as cp1252"),
+}
+_TEXT: Flags = {"text_column": _flag("COLUMN", "the column of texts; no other column is then a feature")}
+# These have no default here, so that one that is given where it has no effect can be refused.
+_DOC2VEC: Flags = {
+    "architecture": _flag(
+        "NAME", f"{' or '.join(ARCHITECTURES)}, for PV-DBOW or PV-DM (default: {Embedding.architecture})"
+    ),
+    "vector_size": _flag("N", f"the features of a text (default: {Embedding.vector_size})", whole),
+    "epochs": _flag(
+        "N", "passes over the texts (default: auto, from 10 for many to 100 for few)", _or_auto(whole)
+    ),
+    "min_count": _flag(
+        "N", "rarer words are dropped (default: auto, from 1 for few texts to 30)", _or_auto(whole)
+    ),
+    "sample": _flag(
+        "SHARE", "more frequent words are thinned out (default: auto)", _or_auto(number), dest="word_sample"
+    ),
+    "window": _flag("N", f"for dm, the words on each side (default: {Embedding.window})", whole),
+    "negative": _flag("N", f"noise words for each word (default: {Embedding.negative})", whole),
+    "workers": _flag(
+        "N", f"threads that train; only 1 repeats exactly (default: {Embedding.workers})", whole
+    ),
 }
 _PROBLEM: Flags = {
     "problem": _flag("NAME", f"{', '.join(PROBLEMS)}, or 1 to 4", str, Defaults.problem),
@@ -126,18 +155,31 @@ def add_data_flags(
     optional: bool = False,
     sample: bool = True,
     skip: Collection[str] = (),
+    text: bool = False,
 ) -> None:
-    """DATA (which may be `optional`), the flags that say how to read it, and with `sample`, `--bags N`."""
+    """DATA (which may be `optional`), and the flags that say how to read it.
+
+    `sample` adds `--bags N`, and `text` adds `--text-column`.
+    """
     parser.add_argument(
         "data",
         metavar="DATA",
         nargs="?" if optional else None,
         help="a table, or an ARFF, MATLAB or C4.5 file",
     )
-    group = _add(parser, "data", _DATA, (), skip, {})
+    group = _add(parser, "data", (_TEXT if text else {}) | _DATA, (), skip, {})
     if sample:
         help = "use a seeded sample of N bags that keeps the class shares"
         group.add_argument("--bags", dest="sample", **_flag("N", help, whole))
+
+
+def add_embedder_flags(parser: argparse.ArgumentParser, *, choice: bool = True) -> Any:
+    """`--embedder-from` and the settings of `Doc2Vec`; with `choice`, `--embedder`. Returns the group."""
+    known = {
+        "embedder": _flag("NAME", f"{' or '.join(EMBEDDERS)} (default: {Embedding.embedder})"),
+        "embedder_from": _flag("FILE", "train none, and use the embedder in this embedder or model file"),
+    }
+    return _add(parser, "embedder, for texts", known | _DOC2VEC, (), () if choice else ["embedder"], {})
 
 
 def add_problem_flags(
@@ -216,12 +258,15 @@ def _add(
 
 def data_arguments(args: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments of `read_bags`."""
-    names = "data", "labels", "model"
+    names = "data", "labels", "model", "embedder_from"
     inputs = [path for name in names if os.path.isfile(path := getattr(args, name, None) or "")]
-    for path in getattr(args, "out", None), getattr(args, "plot", None):
-        if path and os.path.isfile(path) and any(os.path.samefile(path, source) for source in inputs):
+    outputs = [path for name in ("out", "plot", "save_embedder") if (path := getattr(args, name, None))]
+    if len(set(map(os.path.realpath, outputs))) < len(outputs):
+        raise InputError(f"{outputs[-1]} is named for two results, and one would overwrite the other")
+    for path in outputs:
+        if os.path.isfile(path) and any(os.path.samefile(path, source) for source in inputs):
             raise InputError(f"{path} is also an input, and writing the result there would destroy it")
-    return _given(args, _DATA)
+    return _given(args, _TEXT | _DATA)
 
 
 def problem_arguments(args: argparse.Namespace) -> dict[str, Any]:
@@ -245,7 +290,64 @@ def load_bags(args: argparse.Namespace) -> "Bags":
     return sample_bags(read_bags(args.data, **data_arguments(args)), args)
 
 
-def sample_bags(bags: "Bags", args: argparse.Namespace) -> "Bags":
+def load_dataset(args: argparse.Namespace) -> "Dataset":
+    """DATA, sampled down under `--bags`: as texts if any flag speaks of texts, and else as numbers."""
+    from mipsvm.io import read_dataset, read_text_dataset
+
+    dataset = (read_text_dataset if _has_texts(args) else read_dataset)(args.data, **data_arguments(args))
+    return dataset._replace(bags=sample_bags(dataset.bags, args))
+
+
+def embedder_arguments(args: argparse.Namespace) -> dict[str, Any]:
+    """The flags of `add_embedder_flags` that were given."""
+    places = {name: spec.get("dest", name) for name, spec in _DOC2VEC.items()}
+    places = {"embedder_from": "embedder_from", "embedder": "embedder"} | places
+    return {
+        name: value for name, place in places.items() if (value := getattr(args, place, None)) is not None
+    }
+
+
+def load_embedder(args: argparse.Namespace) -> Any:
+    """The embedder that the flags ask for, showing its progress; None if DATA holds no texts."""
+    if not _has_texts(args):
+        return None
+    from sklearn.frozen import FrozenEstimator
+
+    from mipsvm.estimators.embedding import new_embedder
+    from mipsvm.io import embedders
+
+    settings = embedder_arguments(args)
+    path, name = settings.pop("embedder_from", None), settings.pop("embedder", None)
+    if path:
+        embedder = embedders.load_embedder(path)
+        require_embedder(embedder, name, path)
+    else:
+        embedder = new_embedder(name, seed=args.seed, threads=args.threads)
+    if idle := [flag for flag in settings if path or flag not in embedder.get_params()]:
+        cause = "--embedder-from" if path else f"--embedder {name}"
+        raise InputError(f"--{idle[0].replace('_', '-')} has no effect with {cause}")
+    show_progress(embedder.set_params(**settings), args)
+    return FrozenEstimator(embedder) if path else embedder
+
+
+def require_embedder(embedder: Any, name: str | None, path: str) -> None:
+    """Refuse an `--embedder` that is not the saved one."""
+    saved = "no embedder" if embedder is None else type(embedder).__name__.lower()
+    if name not in (None, saved):
+        raise InputError(f"--embedder is {name}, but {path} holds {saved}")
+
+
+def show_progress(embedder: Any, args: argparse.Namespace) -> None:
+    """Let a Doc2Vec show its progress, and keep to `--threads`."""
+    if hasattr(embedder, "verbose"):
+        embedder.set_params(verbose=True, threads=args.threads)
+
+
+def _has_texts(args: argparse.Namespace) -> bool:
+    return args.command == "embed" or args.text_column is not None or bool(embedder_arguments(args))
+
+
+def sample_bags(bags: SomeBags, args: argparse.Namespace) -> SomeBags:
     """The sample that `--bags` and `--seed` ask for."""
     count = getattr(args, "sample", None)
     return bags if count is None else bags.sample(count, getattr(args, "seed", None) or Options.seed)

@@ -15,7 +15,7 @@ _BAR_WIDTH = 40
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    flags.add_data_flags(parser)
+    flags.add_data_flags(parser, text=True)
     flags.add_only(parser, "for the sample, and for counting labellings", ["seed", "theta_pos", "theta_neg"])
     flags.add_output_flags(parser)
 
@@ -23,9 +23,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from scipy import sparse
 
-    from mipsvm.io import inspection, read_dataset
+    from mipsvm.io import inspection, read_dataset, read_text_dataset
 
-    bags, layout, notes = read_dataset(args.data, need_labels=False, **flags.data_arguments(args))
+    read = read_dataset if args.text_column is None else read_text_dataset
+    bags, layout, notes = read(args.data, need_labels=False, **flags.data_arguments(args))
     bags = flags.sample_bags(bags, args)
     truth, cautions = bags.instance_labels, inspection.cautions(bags)
     record = {
@@ -35,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
         "negative_bags": int((bags.labels < 0).sum()),
         "instances": bags.n_instances,
         "positive_instances": None if truth is None else int((truth > 0).sum()),
-        "features": bags.n_features,
+        "features": None if layout.text_column else bags.n_features,
         "sparse": sparse.issparse(bags.features),
         "classes": dict(zip(("negative", "positive"), bags.classes, strict=True)),
         "layout": asdict(layout),
@@ -63,6 +64,7 @@ def _reading(layout: "Layout", record: dict[str, Any], args: argparse.Namespace)
     rows = [
         ("format", layout.format),
         ("bag ids", column(layout.bag_column)),
+        ("texts", column(layout.text_column)),
         ("labels", f"{labels} ({', '.join(classes)})" if classes else "none"),
         ("instance labels", column(layout.instance_label_column)),
         ("ignored", ", ".join(column(name) or "" for name in layout.ignored)),
@@ -76,11 +78,12 @@ def _counts(record: dict[str, Any]) -> str:
     def positive(count: int | None) -> str:
         return "" if count is None else f" ({count:,} positive)"
 
+    features = "each a text" if record["features"] is None else f"{record['features']:,} features"
     labelled = record["positive_bags"] + record["negative_bags"] > 0
     return (
         f"{record['bags']:,} bags{positive(record['positive_bags'] if labelled else None)}, "
         f"{record['instances']:,} instances{positive(record['positive_instances'])}, "
-        f"{record['features']:,} features{' (sparse)' if record['sparse'] else ''}"
+        f"{features}{' (sparse)' if record['sparse'] else ''}"
     )
 
 

@@ -4,25 +4,34 @@ import argparse
 
 from mipsvm.cli import flags, output
 
-_HEADER = ("bag", "prediction", "score")
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file from mipsvm fit")
-    flags.add_data_flags(parser, sample=False)
-    parser.add_argument("--instances", action="store_true", help="a row per instance, in the file's order")
+    flags.add_data_flags(parser, sample=False, text=True)
+    rows = parser.add_mutually_exclusive_group()
+    rows.add_argument("--instances", action="store_true", help="a row per instance, in the file's order")
+    help = "a row for each instance or text that decided its bag, the strongest first"
+    rows.add_argument("--witnesses", action="store_true", help=help)
+    parser.add_argument("--embedder", metavar="NAME", help="refuse a model that holds another embedder")
+    flags.add_only(parser, "for texts", ["threads"])
     flags.add_output_flags(parser, out="write the CSV here, not to standard output")
 
 
 def run(args: argparse.Namespace) -> None:
     from mipsvm.io.models import load_model
     from mipsvm.io.spreadsheet import write_csv
-    from mipsvm.study.prediction import prediction_table, read_for_model
+    from mipsvm.study.prediction import COLUMNS, prediction_table, read_for_model, witness_table
 
     model = load_model(args.model)
-    bags = read_for_model(model, args.data, need_labels=False, **flags.data_arguments(args))
-    columns = [column.tolist() for column in prediction_table(model, bags, instances=args.instances)]
+    flags.require_embedder(model.embedder_, args.embedder, args.model)
+    flags.show_progress(model.embedder_, args)
+    options = flags.data_arguments(args)
+    bags = read_for_model(model, args.data, need_labels=False, need_bags=not args.instances, **options)
+    if args.witnesses:
+        table = witness_table(model, bags)
+    else:
+        table = dict(zip(COLUMNS, prediction_table(model, bags, instances=args.instances), strict=True))
     if args.out or not args.json:
-        write_csv(args.out, _HEADER, zip(*columns, strict=True))
+        write_csv(args.out, list(table), zip(*(column.tolist() for column in table.values()), strict=True))
     if args.json:
-        print(output.to_json({"format_version": 1, **dict(zip(_HEADER, columns, strict=True))}))
+        print(output.to_json({"format_version": 1, **table}))

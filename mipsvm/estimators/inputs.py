@@ -12,10 +12,13 @@ from mipsvm.bags import Bags
 from mipsvm.errors import InputError
 from mipsvm.labels import encode_labels, first_missing, spelling
 from mipsvm.options import is_number, require
+from mipsvm.text.bags import TextBags, holds_texts
 
 
 def as_bags(X: Any, n_features: int | None = None) -> Bags:
-    """X as `Bags`, which must have `n_features` if that is given."""
+    """X as `Bags`, which must have `n_features` if that is given; or as `TextBags`, if it holds texts."""
+    if holds_texts(X):
+        return X if isinstance(X, TextBags) else TextBags(X)
     if not isinstance(X, Bags):
         if getattr(X, "ndim", None) == 2 or not hasattr(X, "__len__"):
             got = f"one matrix of shape {X.shape}" if hasattr(X, "ndim") else type(X).__name__

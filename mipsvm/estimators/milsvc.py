@@ -10,30 +10,35 @@ from sklearn.utils.validation import check_is_fitted
 
 from mipsvm.bags import Bags
 from mipsvm.errors import InputError
-from mipsvm.estimators import advice, inputs
+from mipsvm.estimators import advice, embedding, inputs
 from mipsvm.estimators.rule import Rule
 from mipsvm.estimators.theta import estimate_thetas
 from mipsvm.monitor import Progress
 from mipsvm.options import Defaults, Options, is_number, problem_name, require
 from mipsvm.problem import Problem
 from mipsvm.result import Result
-from mipsvm.solving import solve
+from mipsvm.solving import find_solver, solve
+from mipsvm.text.bags import TextBags
 
 _ROUNDING = 1e-12  # a smaller score is a tie: its sign would differ from machine to machine
 _PROBLEM_SETTINGS = ("problem", "C", "kernel", "gamma", "degree", "coef0", "slack", "standardize")
+_THETAS = ("theta_pos", "theta_neg")
 _SOLVER_SETTINGS = ("solver", "time_limit", "gap", "threads", "seed", "modeler", "update")
 
 
 class MILSVC(ClassifierMixin, BaseEstimator):
     """A multiple-instance SVM. X is a list with one array or sparse matrix per bag, or `Bags`.
 
-    More than two classes go one against the rest.
+    A bag may also be a list of strings, which `embedder` turns into vectors. More than two classes go
+    one against the rest.
 
     Args:
         problem, C, kernel, gamma, degree, coef0, slack, class_weight, standardize: as in `Problem`.
         theta_pos, theta_neg: as in `Problem`, or "auto" to estimate them from the bag labels.
         positive: of two labels, the one that a few instances suffice to give a bag. By default
             the obvious one (1, "yes", "pos", ...), or else the greater.
+        embedder: for bags of texts, "doc2vec" (the default), "tfidf", or a transformer of texts. A clone
+            is fitted on the training texts; `sklearn.frozen.FrozenEstimator` keeps a fitted one as it is.
         solver, time_limit, gap, threads, seed, modeler, update: as in `solve`.
 
     Attributes:
@@ -42,7 +47,8 @@ class MILSVC(ClassifierMixin, BaseEstimator):
         result_: the solver's `Result`; with more than two classes, a list of one per class.
         theta_pos_, theta_neg_: the θ that were used; with more than two classes, one per class.
         coef_, intercept_: (1 or classes, features) and (1 or classes,); `coef_` if the kernel is linear.
-        n_features_in_: the width of a bag.
+        embedder_: the fitted embedder; None if X held no texts.
+        n_features_in_: the width of a bag, after any embedding.
         feature_names_in_: the features' names, if X was `Bags` that had them.
         layout_: of a loaded model, which column of the training file was what; otherwise None.
     """
@@ -62,6 +68,7 @@ class MILSVC(ClassifierMixin, BaseEstimator):
         class_weight: Mapping[Any, float] | str | None = None,
         standardize: bool = False,
         positive: Any = None,
+        embedder: Any = None,
         solver: str = Defaults.training_solver,
         time_limit: float = Options.time_limit,
         gap: float = Options.gap,
@@ -82,6 +89,7 @@ class MILSVC(ClassifierMixin, BaseEstimator):
         self.class_weight = class_weight
         self.standardize = standardize
         self.positive = positive
+        self.embedder = embedder
         self.solver = solver
         self.time_limit = time_limit
         self.gap = gap
@@ -109,6 +117,7 @@ class MILSVC(ClassifierMixin, BaseEstimator):
             bags, labels, weights = bags.subset(kept), labels[kept], weights[kept]
         classes = inputs.sorted_classes(labels)
         place = self._choose_positive(bags, classes)
+        embedder, bags = self._fit_embedder(bags)
 
         names = classes.tolist()
         contests = [(None, name) for name in names] if place is None else [(names[1 - place], names[place])]
@@ -122,6 +131,7 @@ class MILSVC(ClassifierMixin, BaseEstimator):
         self._adopt(
             [Rule.of(result) for result in results], classes, place, bags.n_features, bags.feature_names
         )
+        self.embedder_: Any = embedder
         self.result_: Any = results if place is None else results[0]
         if results[-1].status == "interrupted":
             raise KeyboardInterrupt
@@ -129,6 +139,10 @@ class MILSVC(ClassifierMixin, BaseEstimator):
         scores = [rule.bag_scores(bags, r.scores) for rule, r in zip(self._rules, results, strict=True)]
         advice.warn_if_useless(results, self._decide(self._combine(scores)).tolist())
         return self
+
+    def embed(self, X: Any) -> Bags:
+        """Bags of texts as `Bags` of vectors. Every method takes those too, so that you embed only once."""
+        return self._bags(X)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """(bags,) scores, where above 0 means `classes_[1]`; (bags, classes) with more than two."""
@@ -198,20 +212,39 @@ class MILSVC(ClassifierMixin, BaseEstimator):
             return classes.tolist().index(bags.classes[1])
         return inputs.positive_place(classes, self.positive)
 
+    def _fit_embedder(self, bags: Bags) -> tuple[Any, Bags]:
+        if not isinstance(bags, TextBags):
+            require(self.embedder is None, "embedder", "left out for bags of numbers", self.embedder)
+            return None, bags
+        self._check_settings()
+        embedder = embedding.new_embedder(self.embedder, seed=self.seed, threads=self.threads)
+        return embedder, embedding.fit_embed(embedder, bags)
+
+    def _check_settings(self) -> None:
+        """Refuse a bad setting before any long work."""
+        Problem(
+            Bags([[[0.0]], [[1.0]]], [-1, 1]), **self._settings(_PROBLEM_SETTINGS), **self._given_thetas()
+        )
+        Options(**self._settings(_SOLVER_SETTINGS[1:]))
+        find_solver(self.solver)
+
+    def _given_thetas(self) -> dict[str, Any]:
+        given = {name: theta for name, theta in self._settings(_THETAS).items() if theta != "auto"}
+        for name, theta in given.items():
+            require(is_number(theta) and 0 < theta <= 1, name, "auto or a number in (0, 1]", theta)
+        return given
+
     def _state_problem(self, bags: Bags, weights: np.ndarray) -> Problem:
         settings = self._settings(_PROBLEM_SETTINGS)
         settings |= {
             "sample_weight": weights,
             "class_weight": "balanced" if self.class_weight == "balanced" else None,
         }
-        thetas = self._settings(("theta_pos", "theta_neg"))
-        given = {name: theta for name, theta in thetas.items() if theta != "auto"}
-        for name, theta in given.items():
-            require(is_number(theta) and 0 < theta <= 1, name, "auto or a number in (0, 1]", theta)
-        if given != thetas and problem_name(self.problem).startswith("theta"):
-            Options(**self._settings(_SOLVER_SETTINGS[1:]))  # a bad option is refused before the work
+        given = self._given_thetas()
+        if len(given) < len(_THETAS) and problem_name(self.problem).startswith("theta"):
+            self._check_settings()
             given = (
-                dict(zip(thetas, estimate_thetas(Problem(bags, **settings), self.seed), strict=True)) | given
+                dict(zip(_THETAS, estimate_thetas(Problem(bags, **settings), self.seed), strict=True)) | given
             )
         return Problem(bags, **settings, **given)
 
@@ -233,6 +266,7 @@ class MILSVC(ClassifierMixin, BaseEstimator):
         thetas = np.array([(rule.theta_pos, rule.theta_neg) for rule in rules])
         self.theta_pos_, self.theta_neg_ = thetas.T if positive_place is None else thetas[0].tolist()
         self.layout_: Any = None
+        self.embedder_ = None
         if feature_names is not None:
             self.feature_names_in_ = np.array(feature_names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
@@ -241,6 +275,10 @@ class MILSVC(ClassifierMixin, BaseEstimator):
     def _bags(self, X: Any) -> Bags:
         check_is_fitted(self)
         bags = inputs.as_bags(X, self.n_features_in_)
+        if isinstance(bags, TextBags):
+            if self.embedder_ is None:
+                raise InputError("the bags hold texts, but the model was trained on numbers")
+            return embedding.embed(self.embedder_, bags)
         if bags.feature_names is not None:
             for name, expected in zip(
                 bags.feature_names, getattr(self, "feature_names_in_", ()), strict=False

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mipsvm.bags import Bags, Matrix
 from mipsvm.estimators.inputs import as_bags, bag_labels, per_bag
+from mipsvm.text.bags import TextBags
 
 
 class InstanceTransformer(TransformerMixin, BaseEstimator):
@@ -18,7 +19,8 @@ class InstanceTransformer(TransformerMixin, BaseEstimator):
     sees each instance under its bag's label.
 
     Args:
-        transformer: a scaler, PCA, Nystroem, a pipeline of them, and so on. It is cloned.
+        transformer: a scaler, PCA, Nystroem, a pipeline of them, and so on; for bags of strings, a
+            transformer of texts. It is cloned.
 
     Attributes:
         transformer_: the fitted clone.
@@ -41,6 +43,8 @@ class InstanceTransformer(TransformerMixin, BaseEstimator):
         checked = Bags(rows, bag=bags.ids[bags.bag_index])
         if not isinstance(X, Bags):
             return per_bag(checked.features, bags)
+        if isinstance(bags, TextBags):
+            return bags.with_vectors(checked.features)
         result = copy.copy(bags)
         result.features, result.feature_names = checked.features, None
         return result
@@ -52,5 +56,7 @@ class InstanceTransformer(TransformerMixin, BaseEstimator):
 
 
 def _instances(X: Any, bags: Bags) -> Matrix:
+    if isinstance(bags, TextBags):
+        return bags.texts
     # A transformer with copy=False works in place. A list was copied when it was stacked; Bags were not.
     return bags.features.copy() if bags is X else bags.features

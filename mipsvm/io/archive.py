@@ -89,6 +89,12 @@ def damaged(path: object, error: Exception) -> InputError:
     return InputError(f"{path}: the model file is damaged or cut off ({cause})")
 
 
+def expect(holds: Any, field: str) -> None:
+    """A check on what was read, for use where `DAMAGE` is caught."""
+    if not holds:
+        raise ValueError(f"its entry {field!r} does not fit the rest")
+
+
 def needs_upgrade(path: object, what: str) -> InputError:
     return InputError(f"{path}: {what}; it comes from a newer mipsvm than {__version__}, so upgrade mipsvm")
 

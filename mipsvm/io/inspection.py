@@ -9,6 +9,7 @@ from mipsvm.io.names import listed
 from mipsvm.options import PROBLEMS
 from mipsvm.problem import Problem
 from mipsvm.scaling import dense
+from mipsvm.text.bags import TextBags
 
 # The widest feature may be this many times as wide as others. A few narrow ones matter less than many.
 _TIMES_THE_QUARTILE, _TIMES_THE_NARROWEST = 100, 2000
@@ -24,6 +25,9 @@ def cautions(bags: Bags) -> list[str]:
         found.append("all bags have the same label, and training needs both")
     if len(bags) == bags.n_instances > 1:
         found.append("every bag has one instance: is the bag column (--bag-column) the right one?")
+    if isinstance(bags, TextBags):
+        empty = sum(not text.strip() for text in bags.texts)
+        return found + [f"empty texts, which get the zero vector: {empty:,}"] * (empty > 0)
     for kind, signs in ("label", bags.labels[bags.bag_index]), ("instance label", bags.instance_labels):
         if signs is not None and len(leaks := _copies_of(signs, bags.features)):
             names = listed(_name(bags, column) for column in leaks)

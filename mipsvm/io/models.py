@@ -8,11 +8,13 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from mipsvm.errors import InputError
 from mipsvm.estimators import MILSVC
 from mipsvm.estimators.rule import Rule
-from mipsvm.io.archive import DAMAGE, damaged, needs_upgrade, read_archive, write_archive
+from mipsvm.io.archive import DAMAGE, damaged, expect, needs_upgrade, read_archive, write_archive
+from mipsvm.io.embedders import EMBEDDER_KINDS, describe_embedder, restore_embedder
 from mipsvm.io.layout import Layout
 from mipsvm.kernels import Kernel
 from mipsvm.options import KERNELS, PROBLEMS, SOLVERS
@@ -32,9 +34,9 @@ def save_model(model: MILSVC, path: str | os.PathLike[str], *, layout: Layout | 
     if not hasattr(model, "classes_"):
         raise InputError("the model is not fitted: call fit before save_model")
     layout = layout or model.layout_
-    write_archive(
-        path, {"columns": layout and dataclasses.asdict(layout), "steps": [_describe_milsvc(model)]}
-    )
+    steps = [] if model.embedder_ is None else [describe_embedder(model.embedder_)]
+    steps.append(_describe_milsvc(model))
+    write_archive(path, {"columns": layout and dataclasses.asdict(layout), "steps": steps})
 
 
 def load_model(path: str | os.PathLike[str]) -> MILSVC:
@@ -44,12 +46,16 @@ def load_model(path: str | os.PathLike[str]) -> MILSVC:
     """
     content = read_archive(path)
     try:
-        # A step that we do not know, such as an embedder, must never be skipped.
+        # A step that we do not know must never be skipped.
         for step in content["steps"]:
-            if step["kind"] != "MILSVC":
+            if step["kind"] not in ("MILSVC", *EMBEDDER_KINDS):
                 raise needs_upgrade(path, f"the model has a step of the unknown kind {step['kind']!r}")
-        (step,) = content["steps"]
+        *before, step = content["steps"]
+        if step["kind"] in EMBEDDER_KINDS:
+            raise InputError(f"{path} holds an embedder and no model: give it to --embedder-from")
         model = _restore_milsvc(step)
+        if before:
+            _add_embedder(model, before, path)
         model.layout_ = content["columns"] and _restore_layout(content["columns"])
     except InputError:
         raise
@@ -61,9 +67,12 @@ def load_model(path: str | os.PathLike[str]) -> MILSVC:
 def _describe_milsvc(model: MILSVC) -> dict[str, Any]:
     results = getattr(model, "result_", [])
     dtype = model.classes_.dtype
+    parameters = model.get_params(deep=False)
+    if not isinstance(model.embedder, str):
+        parameters["embedder"] = None  # its own step has its parameters
     return {
         "kind": "MILSVC",
-        "parameters": {name: _plain(value) for name, value in model.get_params().items()},
+        "parameters": {name: _plain(value) for name, value in parameters.items()},
         "classes": [_plain(label) for label in model.classes_.tolist()],
         "class_type": "str" if dtype.kind == "U" else dtype.name,
         "positive_class": model._positive_place,
@@ -96,17 +105,24 @@ def _restore_milsvc(step: dict[str, Any]) -> MILSVC:
     classes, place = np.array(step["classes"], _label_type(step["class_type"])), step["positive_class"]
     width, names = step["n_features"], step["feature_names"]
     rules = [_restore_rule(rule, width) for rule in step["rules"]]
-    _expect(classes.ndim == 1 and len(classes) >= 2, "classes")
-    _expect(type(place) is int and place in (0, 1) if len(classes) == 2 else place is None, "positive_class")
-    _expect(len(rules) == (len(classes) if place is None else 1), "rules")
-    _expect(names is None or len(names) == width, "feature_names")
+    expect(classes.ndim == 1 and len(classes) >= 2, "classes")
+    expect(type(place) is int and place in (0, 1) if len(classes) == 2 else place is None, "positive_class")
+    expect(len(rules) == (len(classes) if place is None else 1), "rules")
+    expect(names is None or len(names) == width, "feature_names")
     model = MILSVC(**_restore_parameters(step["parameters"]))
     model._adopt(rules, classes, place, width, names)
     return model
 
 
+def _add_embedder(model: MILSVC, steps: list[dict[str, Any]], path: object) -> None:
+    expect(len(steps) == 1 and steps[0]["kind"] in EMBEDDER_KINDS, "steps")
+    model.embedder_ = restore_embedder(steps[0], path)
+    expect(len(model.embedder_.get_feature_names_out()) == model.n_features_in_, "n_features")
+    model.embedder = model.embedder or clone(model.embedder_)
+
+
 def _label_type(name: str) -> np.dtype:
-    _expect(name in ("str", "object") or np.dtype(name).kind in "biuf", "class_type")
+    expect(name in ("str", "object") or np.dtype(name).kind in "biuf", "class_type")
     return np.dtype(name)
 
 
@@ -128,15 +144,15 @@ def _restore_rule(saved: dict[str, Any], width: int) -> Rule:
     vectors, weights, intercept = saved["vectors"], saved["weights"], float(saved["intercept"])
     thetas = float(saved["theta_pos"]), float(saved["theta_neg"])
 
-    _expect(saved["problem"] in PROBLEMS and all(0 < theta <= 1 for theta in thetas), "problem")
-    _expect(kernel.name in KERNELS and 0 < kernel.gamma < math.inf and kernel.degree >= 1, "kernel")
-    _expect(math.isfinite(kernel.coef0) and math.isfinite(intercept) and weights.ndim == 1, "weights")
+    expect(saved["problem"] in PROBLEMS and all(0 < theta <= 1 for theta in thetas), "problem")
+    expect(kernel.name in KERNELS and 0 < kernel.gamma < math.inf and kernel.degree >= 1, "kernel")
+    expect(math.isfinite(kernel.coef0) and math.isfinite(intercept) and weights.ndim == 1, "weights")
     if kernel.is_linear:
-        _expect(vectors is None and weights.shape == (width,), "n_features")
+        expect(vectors is None and weights.shape == (width,), "n_features")
     else:
-        _expect(vectors.shape == (len(weights), width), "n_features")
+        expect(vectors.shape == (len(weights), width), "n_features")
     if scaling is not None:
-        _expect(scaling.shift.shape == scaling.scale.shape == (width,) and scaling.scale.min() > 0, "scaling")
+        expect(scaling.shift.shape == scaling.scale.shape == (width,) and scaling.scale.min() > 0, "scaling")
     return Rule(saved["problem"], *thetas, kernel, scaling, vectors, weights, intercept)
 
 
@@ -146,8 +162,3 @@ def _restore_layout(saved: dict[str, Any]) -> Layout:
         name: tuple(value) if isinstance(value, list) else value for name, value in known.items()
     }
     return Layout(**fields)
-
-
-def _expect(holds: Any, field: str) -> None:
-    if not holds:
-        raise ValueError(f"its entry {field!r} does not fit the rest")

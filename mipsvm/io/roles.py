@@ -29,6 +29,7 @@ from mipsvm.io.table import Table
 ROLES = ("bag", "label", "instance_label")
 # 12 kg, $5, (0.3), 4%: a number in a spelling that we do not read, as opposed to a name.
 _DRESSED_NUMBER = re.compile(r"\W*\d[\d\s.,]*\D*")
+_TEXT_HINT = "; for a column of texts, fit, evaluate and embed take --text-column"
 
 
 @dataclass
@@ -238,7 +239,7 @@ class _Casting:
             else:
                 self.roles.features.append(column)
         if not self.roles.features:
-            raise InputError(f"no column is left to be a feature; {self._inventory}")
+            raise InputError(f"no column is left to be a feature; {self._inventory}{_TEXT_HINT}")
 
     def _is_row_id(self, column: int, name: str) -> bool:
         if self.table.named and is_unnamed(name):
@@ -273,7 +274,9 @@ class _Casting:
         try:
             self.table.read([], [column], [], None)
         except InputError as error:
-            raise InputError(f"{error}; code the column as numbers, or leave it out with --ignore") from None
+            raise InputError(
+                f"{error}; code the column as numbers, or leave it out with --ignore{_TEXT_HINT}"
+            ) from None
         return None
 
     def require(self, options: ReadOptions, *, need_bags: bool, need_labels: bool) -> None:

@@ -14,11 +14,12 @@ from sklearn.model_selection import StratifiedKFold
 
 from mipsvm.bags import Bags
 from mipsvm.errors import InputError
-from mipsvm.estimators import MILSVC
+from mipsvm.estimators import MILSVC, embedding
 from mipsvm.labels import spelling
 from mipsvm.options import Defaults, require, require_whole
 from mipsvm.problem import Problem
 from mipsvm.study.grid import Search
+from mipsvm.text import TextBags, UnknownTextWarning
 
 FORMAT_VERSION = 1
 
@@ -99,6 +100,7 @@ def evaluate(
     gamma: float | str | Sequence[float | str] | None = None,
     folds: int | None = None,
     inner_folds: int = Search.inner_folds,
+    embedder: Any = None,
     on_fit: Callable[[int, int], None] | None = None,
     **settings: Any,
 ) -> Evaluation:
@@ -113,32 +115,73 @@ def evaluate(
             ¼, 1 or 4 times that of "scale".
         folds: by default 5, or the number of bags in the smaller class if that is less.
         inner_folds: the folds of each search, at most.
+        embedder: for `TextBags`, as in `MILSVC`. Each fold fits its own, on its training texts.
         on_fit: called after each fit, with the number of fits that are done and of all fits.
         problem, settings: the other arguments of `MILSVC`. Its `seed` also deals the folds.
     """
     if not isinstance(bags, Bags) or not bags.labels.any():
         raise InputError("evaluate needs Bags with labels, from Bags(...) or read_bags(...)")
     if model is not None:
-        given = {"problem": problem, "C": C, "gamma": gamma, "folds": folds} | settings
+        given = {"problem": problem, "C": C, "gamma": gamma, "folds": folds, "embedder": embedder} | settings
         if extra := [name for name, value in given.items() if value is not None]:
             raise InputError(f"a fitted model (--model) is scored as it is, so {extra[0]} has no effect")
         return Evaluation((Fold(bags.ids.tolist(), *_measure(model, bags)),))
 
     template = MILSVC(Defaults.problem if problem is None else problem, **settings)
-    search = _Search(template, C, gamma, inner_folds)
+    template._check_settings()
+    search, folding = _Search(template, C, gamma, inner_folds), _Folding(bags, embedder, template)
     splits = list(_split(bags, _fold_count(bags, folds), template.seed))
-    plans = [search.plan(bags.subset(train)) for train, _ in splits]
-    total, done = sum(plan.fits for plan in plans), itertools.count(1)
+    total = sum(search.plan(folding.outline.subset(train)).fits for train, _ in splits)
+    done = itertools.count(1)
     finished: list[Fold] = []
     try:
-        for (train, test), plan in zip(splits, plans, strict=True):
-            fitted = search.fit(bags.subset(train), plan, lambda: on_fit and on_fit(next(done), total))
-            finished.append(_test(fitted, bags.subset(test)))
+        for train, test in itertools.starmap(folding.parts, splits):
+            fitted = search.fit(train, search.plan(train), lambda: on_fit and on_fit(next(done), total))
+            finished.append(_test(fitted, test))
     except KeyboardInterrupt:
         if not finished:
             raise
     search.warn(total)
+    folding.warn()
     return Evaluation(tuple(finished), interrupted=len(finished) < len(splits))
+
+
+class _Folding:
+    """Makes each fold's training and test bags. Texts get vectors from an embedder of the training bags.
+
+    Attributes:
+        outline: bags of numbers on which a search can be checked and counted before any embedding.
+    """
+
+    def __init__(self, bags: Bags, embedder: Any, template: MILSVC) -> None:
+        self.bags = self.outline = bags
+        self.zero_vectors = self.tested = 0
+        if isinstance(bags, TextBags):
+            self.embedder = embedding.new_embedder(embedder, seed=template.seed, threads=template.threads)
+            self.outline = bags.with_vectors(np.arange(bags.n_instances)[:, None])
+        else:
+            require(embedder is None, "embedder", "left out for bags of numbers", embedder)
+
+    def parts(self, train: np.ndarray, test: np.ndarray) -> tuple[Bags, Bags]:
+        if not isinstance(self.bags, TextBags):
+            return self.bags.subset(train), self.bags.subset(test)
+        embedder = clone(self.embedder)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UnknownTextWarning)  # `warn` counts them over all folds
+            seen = embedding.fit_embed(embedder, self.bags.subset(train))
+            unseen = embedding.embed(embedder, self.bags.subset(test))
+        self.zero_vectors += int((abs(unseen.features).sum(axis=1) == 0).sum())
+        self.tested += unseen.n_instances
+        return seen, unseen
+
+    def warn(self) -> None:
+        if self.zero_vectors:
+            warnings.warn(
+                f"of {self.tested:,} held-out texts, {self.zero_vectors:,} got the zero vector, for being "
+                "empty or having no word that their fold knows",
+                UnknownTextWarning,
+                stacklevel=3,
+            )
 
 
 class _Plan(NamedTuple):
@@ -260,6 +303,7 @@ def _measure(model: MILSVC, bags: Bags) -> tuple[Metrics, Metrics | None]:
     """The metrics of the bags and of their instances, with the model's positive class as positive."""
     if not isinstance(model, MILSVC) or getattr(model, "positive_", None) is None:
         raise InputError("the model must be a MILSVC that is fitted on two classes, as load_model returns it")
+    bags = model.embed(bags)
     toward_positive = 1 if model.positive_ == model.classes_[1] else -1
     # The same two labels may have been read the other way round.
     swapped = spelling(bags.classes[0]) == spelling(model.positive_) or (

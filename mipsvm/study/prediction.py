@@ -7,16 +7,31 @@ import numpy as np
 from mipsvm.bags import Bags
 from mipsvm.errors import InputError
 from mipsvm.estimators import MILSVC
-from mipsvm.io import Layout, read_dataset
+from mipsvm.io import Layout, read_dataset, read_text_dataset
 from mipsvm.labels import encode_labels
+from mipsvm.text.bags import TextBags
+
+COLUMNS = ("bag", "prediction", "score")
 
 
-def read_for_model(model: MILSVC, source: Any, *, need_labels: bool = True, **options: Any) -> Bags:
-    """The bags of a file, with the model's features in the model's order."""
+def read_for_model(
+    model: MILSVC, source: Any, *, need_labels: bool = True, need_bags: bool = True, **options: Any
+) -> Bags:
+    """The bags of a file, with the model's features in the model's order, or with its texts.
+
+    Without `need_bags`, a table of texts may lack the bag column, and each text is then a bag.
+    """
     names = tuple(getattr(model, "feature_names_in_", ())) or None
     like = model.layout_ or Layout("unknown", features=names, n_features=model.n_features_in_)
     if _needs_naming(model):
         options.setdefault("positive", model.positive_)
+    if model.embedder_ is not None:
+        like = model.layout_ or Layout("unknown", bag_column="bag")
+        return read_text_dataset(
+            source, need_labels=need_labels, need_bags=need_bags, like=like, **options
+        ).bags
+    if "text_column" in options:
+        raise InputError("--text-column: the model was trained on numbers, and has no embedder for texts")
     return read_dataset(source, need_labels=need_labels, like=like, **options).bags
 
 
@@ -33,6 +48,7 @@ def prediction_table(model: MILSVC, bags: Bags, *, instances: bool) -> tuple[np.
 
     A score above 0 means the positive class. With more than two classes it is that of the prediction.
     """
+    bags = model.embed(bags)
     if instances:
         ids, rows = bags.ids[bags.bag_index], np.argsort(np.concatenate(bags.members))
         scores = np.concatenate(model.decision_function_instances(bags))[rows]
@@ -43,3 +59,18 @@ def prediction_table(model: MILSVC, bags: Bags, *, instances: bool) -> tuple[np.
         model._decide(scores),
         scores.max(axis=1) if scores.ndim == 2 else model._sign * scores + 0.0,
     )  # not −0.0
+
+
+def witness_table(model: MILSVC, bags: Bags) -> dict[str, np.ndarray]:
+    """A row for each witness of each bag's prediction, the strongest first.
+
+    `instance` is its number in the file, from 1. Bags of texts get the column `text`.
+    """
+    vectors = model.embed(bags)
+    chosen = model.witnesses(vectors)
+    rows = np.concatenate([members[places] for members, places in zip(bags.members, chosen, strict=True)])
+    of_bags = prediction_table(model, vectors, instances=False)
+    table = {name: column[bags.bag_index[rows]] for name, column in zip(COLUMNS, of_bags, strict=True)}
+    table["instance"] = rows + 1
+    table["instance_score"] = prediction_table(model, vectors, instances=True)[2][rows]
+    return table | ({"text": bags.features[rows, 0]} if isinstance(bags, TextBags) else {})

@@ -33,7 +33,7 @@ class TextBags(Bags):
             outline, flat = np.zeros((len(items), 1)), as_texts(items)
         else:
             if not all(map(_is_bag, items)):
-                raise InputError("expected a list with one list of texts per bag, or each text's bag id")
+                raise InputError("expected one list of texts per bag, but got single texts and no bag ids")
             groups = [as_texts(item, f"bag {place}: ") for place, item in enumerate(items)]
             outline = [np.zeros((len(group), 1)) for group in groups]
             flat = [text for group in groups for text in group]
@@ -80,7 +80,7 @@ def holds_texts(X: Any) -> bool:
     """Whether X is meant as bags of texts, going by its first bag."""
     if isinstance(X, Bags) or not (_is_bag(X) and hasattr(X, "__len__")) or hasattr(X, "columns"):
         return isinstance(X, TextBags)
-    first = next(iter(X), None)
+    first: Any = next(iter(X), None)
     if _is_bag(first) and getattr(first, "ndim", 1) == 1 and hasattr(first, "__len__"):
         return any(isinstance(text, str) for text in first)
     return isinstance(first, str)

@@ -1,8 +1,11 @@
-"""From raw text to tokens. Saved models hold their words, so a change here changes what they predict."""
+"""From raw text to tokens."""
 
 import html
 import re
 import unicodedata
+
+# Saved embedders record this. Other tokens would change what they predict, so those need a new version.
+TOKENIZER_VERSION = 1
 
 # With its semicolon only: "rock&regret" holds no ®. Text that was escaped twice is common.
 _ENTITY = re.compile(r"&(?:amp;){0,3}(#?\w{1,32};)")

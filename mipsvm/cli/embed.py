@@ -1,0 +1,59 @@
+"""`mipsvm embed`: turn texts into a bag file of Doc2Vec vectors."""
+
+import argparse
+from typing import Any
+
+from mipsvm.cli import flags, output
+from mipsvm.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_data_flags(parser, skip=["decimal"], text=True)
+    group = flags.add_embedder_flags(parser, choice=False)
+    help = "write the trained embedder here, for --embedder-from"
+    group.add_argument("--save-embedder", metavar="FILE", type=flags.output_file, help=help)
+    flags.add_only(parser, "run", ["seed", "threads"])
+    group = parser.add_argument_group("output")
+    help = "the bag file: CSV, or .csv.gz, .parquet or .npz by its name"
+    group.add_argument("--out", metavar="BAGS", required=True, type=flags.output_file, help=help)
+    group.add_argument("--json", action="store_true", help="print the summary as one JSON object")
+
+
+def run(args: argparse.Namespace) -> None:
+    from mipsvm.estimators.embedding import embed
+    from mipsvm.io import read_text_dataset
+    from mipsvm.io.bag_files import require_bag_file, write_bags
+    from mipsvm.io.embedders import save_embedder
+    from mipsvm.labels import is_obvious
+
+    require_bag_file(args.out)
+    embedder = flags.load_embedder(args)
+    if not hasattr(embedder, "vector_size"):
+        raise InputError(f"{args.embedder_from} holds TF-IDF, and embed writes Doc2Vec vectors only")
+    dataset = read_text_dataset(args.data, need_labels=bool(args.bag_rule), **flags.data_arguments(args))
+    texts = flags.sample_bags(dataset.bags, args)
+    embedder.fit(texts.texts, None)  # which leaves one from a file as it is
+    if args.save_embedder:  # first, so that Ctrl-C during the inference does not cost the training
+        save_embedder(embedder, args.save_embedder)
+    bags = embed(embedder, texts)
+    write_bags(bags, args.out)
+
+    if not bags.labels.any():
+        output.note("found no bag labels, so the file serves for prediction only")
+    elif not is_obvious(bags.classes):
+        output.note("the labels are written as 1 for positive and -1 for negative")
+    record = {
+        "format_version": 1,
+        "bags": len(bags),
+        "instances": bags.n_instances,
+        "features": bags.n_features,
+        "words": len(embedder.words_),
+        "zero_vectors": int((~bags.features.any(axis=1)).sum()),
+        "out": args.out,
+    }
+    print(output.to_json(record) if args.json else _summary(record))
+
+
+def _summary(record: dict[str, Any]) -> str:
+    line = "wrote {bags:,} bags with {instances:,} vectors of {features:,} features to {out}"
+    return output.printable(f"{line}; the embedder knows {{words:,}} words".format(**record))

@@ -1,0 +1,94 @@
+"""Saved embedders, alone in a file or as the first step of a model. docs/models.md describes the step."""
+
+import os
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+
+from mipsvm.errors import InputError
+from mipsvm.io.archive import DAMAGE, damaged, expect, needs_upgrade, read_archive, write_archive
+from mipsvm.text import Doc2Vec, Tfidf
+from mipsvm.text.doc2vec import LIMITS
+from mipsvm.text.paragraphs import Network
+from mipsvm.text.tokens import TOKENIZER_VERSION
+
+EMBEDDER_KINDS = ("Doc2Vec", "Tfidf")
+_OF_THE_RUN = ("threads", "verbose")  # they change no vector, and are not for a file to choose
+
+
+def save_embedder(embedder: Doc2Vec | Tfidf, path: str | os.PathLike[str]) -> None:
+    """Write a fitted embedder to one file, whole or not at all."""
+    write_archive(path, {"columns": None, "steps": [describe_embedder(embedder)]})
+
+
+def load_embedder(path: str | os.PathLike[str]) -> Doc2Vec | Tfidf:
+    """The embedder in a file of `save_embedder`, or in a model that was trained on texts."""
+    content = read_archive(path)
+    try:
+        step = content["steps"][0]
+        if step["kind"] not in EMBEDDER_KINDS:
+            raise InputError(f"{path} holds no embedder: `mipsvm embed --save-embedder` writes one")
+        return restore_embedder(step, path)
+    except InputError:
+        raise
+    except DAMAGE as error:
+        raise damaged(path, error) from None
+
+
+def describe_embedder(embedder: Any) -> dict[str, Any]:
+    if isinstance(embedder, FrozenEstimator):
+        embedder = embedder.estimator
+    if type(embedder) not in (Doc2Vec, Tfidf):
+        raise InputError(f"only mipsvm's Doc2Vec and Tfidf can be saved, not a {type(embedder).__name__}")
+    if not hasattr(embedder, "words_"):
+        raise InputError("the embedder is not fitted: call fit before saving it")
+    parameters = {name: _plain(v) for name, v in embedder.get_params().items() if name not in _OF_THE_RUN}
+    step = {"kind": type(embedder).__name__, "tokenizer": TOKENIZER_VERSION, "parameters": parameters}
+    if isinstance(embedder, Tfidf):
+        return step | {"words": embedder.words_, "idf": embedder.idf_}
+    return step | embedder._network._asdict() | {"centre": embedder._centre}
+
+
+def restore_embedder(step: dict[str, Any], path: object) -> Doc2Vec | Tfidf:
+    """Raises one of `DAMAGE` if the entries do not fit together."""
+    if step["tokenizer"] > TOKENIZER_VERSION:
+        raise needs_upgrade(path, f"the embedder needs version {step['tokenizer']} of the tokenizer")
+    words = step["words"]
+    expect(
+        isinstance(words, list) and set(map(type, words)) == {str} and len(set(words)) == len(words), "words"
+    )
+    embedder = Tfidf() if step["kind"] == "Tfidf" else Doc2Vec()
+    known = embedder.get_params().keys() - _OF_THE_RUN
+    embedder.set_params(**{name: value for name, value in step["parameters"].items() if name in known})
+    if isinstance(embedder, Tfidf):
+        expect(step["idf"].shape == (len(words),), "idf")
+        embedder._adopt(words, step["idf"].astype(float))
+    else:
+        embedder._adopt(_restore_network(step), step["centre"])
+    return embedder
+
+
+def _restore_network(step: dict[str, Any]) -> Network:
+    """gensim's compiled loops trust the arrays' shapes, type and order, so all of that is checked here."""
+    network = Network(**{name: step[name] for name in Network._fields})
+    expect(step["centre"].ndim == 1 and 1 <= len(step["centre"]) <= LIMITS["vector_size"], "centre")
+    shape = len(network.words), len(step["centre"])
+    expect(network.counts.shape == shape[:1] and network.counts.min() >= 1, "counts")
+    for name in "epochs", "window", "negative":
+        expect(type(step[name]) is int and 1 <= step[name] <= LIMITS[name], name)
+    expect(type(network.seed) is int and 0 <= network.seed < 2**31, "seed")
+    expect(0 <= network.sample < 1, "sample")
+
+    def weights(name: str) -> np.ndarray:
+        expect(step[name].shape == shape, name)
+        return np.array(step[name], dtype=np.float32, order="C")
+
+    inputs = None if network.inputs is None else weights("inputs")
+    return network._replace(outputs=weights("outputs"), inputs=inputs)
+
+
+def _plain(value: Any) -> Any:
+    """JSON takes no NumPy number, and a grid search sets those."""
+    return int(value) if isinstance(value, Integral) else float(value) if isinstance(value, Real) else value

@@ -1,0 +1,174 @@
+"""Doc2Vec (Le and Mikolov, 2014) as a scikit-learn transformer."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+from tqdm import tqdm
+
+from mipsvm.options import Options, is_number, require, require_choice, require_whole
+from mipsvm.text import paragraphs
+from mipsvm.text.bags import as_texts
+from mipsvm.text.embedder import Embedder, no_words, require_min_count, token_lists, warn_of_unknown
+from mipsvm.text.settings import ARCHITECTURES, Embedding
+
+LIMITS = {"vector_size": 10_000, "epochs": 10_000, "window": 1000, "negative": 1000, "workers": 1000}
+_TEXTS_PER_TASK = 32
+
+
+class Doc2Vec(Embedder):
+    """A vector for each text, which depends on the fitted model and on that text's words alone.
+
+    Training texts get theirs by inference, as new texts do. Vectors are centred on the training texts
+    and scaled to length 1. A text without a known word gets 0, and an `UnknownTextWarning` counts those.
+
+    Args:
+        architecture: "dbow" for PV-DBOW, or "dm" for PV-DM, the distributed memory model.
+        vector_size, window, negative: as in gensim. Only PV-DM has a window.
+        epochs, min_count, sample: as in gensim, or "auto" to suit them to the number of words.
+        seed: with one worker, the same seed gives the same model.
+        workers: the threads that train. More than one is faster, but does not repeat.
+        threads: the threads that infer; None for all cores. They do not change the vectors.
+        verbose: show progress on standard error.
+
+    Attributes:
+        words_: the known words, the most frequent first.
+        epochs_, sample_: the values that were used.
+    """
+
+    def __init__(
+        self,
+        architecture: str = Embedding.architecture,
+        *,
+        vector_size: int = Embedding.vector_size,
+        epochs: int | str = "auto",
+        min_count: int | str = "auto",
+        sample: float | str = "auto",
+        window: int = Embedding.window,
+        negative: int = Embedding.negative,
+        seed: int = Options.seed,
+        workers: int = Embedding.workers,
+        threads: int | None = Options.threads,
+        verbose: bool = False,
+    ) -> None:
+        self.architecture = architecture
+        self.vector_size = vector_size
+        self.epochs = epochs
+        self.min_count = min_count
+        self.sample = sample
+        self.window = window
+        self.negative = negative
+        self.seed = seed
+        self.workers = workers
+        self.threads = threads
+        self.verbose = verbose
+
+    def fit(self, X: Iterable[str], y: Any = None) -> "Doc2Vec":
+        """Train on these texts. Labels play no part."""
+        self._train(as_texts(X))
+        return self
+
+    def transform(self, X: Iterable[str]) -> np.ndarray:
+        """(texts, vector_size)"""
+        check_is_fitted(self)
+        texts = as_texts(X)
+        return self._infer(texts, _known_only(token_lists(texts), self.words_))
+
+    def fit_transform(self, X: Iterable[str], y: Any = None) -> np.ndarray:
+        """The same as `fit` and then `transform`, with one pass of the tokenizer."""
+        texts = as_texts(X)
+        return self._infer(texts, self._train(texts))
+
+    def _train(self, texts: list[str]) -> list[list[str]]:
+        """Fit, and return each text's known words."""
+        self._check_settings()
+        paragraphs.load_gensim()
+        documents = token_lists(texts)
+        network = self._untrained(Counter(chain.from_iterable(documents)))
+        documents = _known_only(documents, network.words)
+        with self._bar("training Doc2Vec", network.epochs, "epoch") as bar:
+            self._adopt(*paragraphs.train(network, list(filter(None, documents)), self.workers, bar.update))
+        return documents
+
+    def _untrained(self, counts: Counter[str]) -> paragraphs.Network:
+        given = {name: getattr(self, name) for name in ("epochs", "min_count", "sample")}
+        chosen = suited_settings(counts.total()) | {k: v for k, v in given.items() if v != "auto"}
+        frequent = [(word, count) for word, count in counts.most_common() if count >= chosen["min_count"]]
+        if not frequent:
+            raise no_words(chosen["min_count"] if counts else 1)
+        words, occurrences = zip(*frequent, strict=True)
+        weights = np.zeros((len(words), self.vector_size), np.float32)
+        return paragraphs.Network(
+            list(words),
+            np.array(occurrences),
+            outputs=weights,
+            inputs=weights if self.architecture == "dm" else None,
+            epochs=int(chosen["epochs"]),
+            sample=float(chosen["sample"]),
+            window=int(self.window),
+            negative=int(self.negative),
+            seed=int(self.seed) % 2**31,  # gensim adds to it, and NumPy's generator takes 32 bits
+        )
+
+    def _adopt(self, network: paragraphs.Network, centre: np.ndarray) -> None:
+        """Set all that inference needs. Loading a saved embedder ends here too."""
+        self._network, self._centre, self._n_features_out = network, centre, len(centre)
+        self.words_, self.epochs_, self.sample_ = network.words, network.epochs, network.sample
+
+    def _infer(self, texts: list[str], documents: list[list[str]]) -> np.ndarray:
+        infer, vectors = paragraphs.inference(self._network), np.zeros((len(texts), len(self._centre)))
+
+        def fill(start: int) -> int:
+            rows = range(start, min(start + _TEXTS_PER_TASK, len(texts)))
+            for row in rows:
+                if documents[row]:
+                    centred = infer(documents[row]) - self._centre
+                    vectors[row] = centred / (np.sqrt(np.square(centred).sum()) or 1)
+            return len(rows)
+
+        threads = Options(threads=self.threads).workers
+        with ThreadPoolExecutor(threads) as pool, self._bar("inferring vectors", len(texts), "text") as bar:
+            try:
+                for done in pool.map(fill, range(0, len(texts), _TEXTS_PER_TASK)):
+                    bar.update(done)
+            finally:
+                pool.shutdown(cancel_futures=True)  # Ctrl-C must not wait for the rest
+        warn_of_unknown(texts, np.array([not words for words in documents]))
+        return vectors
+
+    def _check_settings(self) -> None:
+        require_choice("architecture", self.architecture, ARCHITECTURES)
+        for name, most in LIMITS.items():
+            if (value := getattr(self, name)) != "auto" or name != "epochs":
+                require_whole(name, value, least=1)
+                require(value <= most, name, f"at most {most:,}", value)
+        require_min_count(self.min_count)
+        sample: Any = self.sample
+        require(
+            sample == "auto" or (is_number(sample) and 0 <= sample < 1), "sample", "auto or in [0, 1)", sample
+        )
+        Options(seed=self.seed, threads=self.threads)
+
+    def _bar(self, stage: str, total: int, unit: str) -> tqdm:
+        pause = 0.2 if sys.stderr.isatty() else 5
+        shown = {"leave": False, "delay": pause, "mininterval": pause, "disable": not self.verbose}
+        return tqdm(desc=stage, total=total, unit=unit, **shown)
+
+
+def suited_settings(words: int) -> dict[str, Any]:
+    """What "auto" means for a corpus of this many words. A small one must keep them, and see them often."""
+    return {
+        "min_count": int(np.clip(words // 30_000, 1, 30)),
+        "sample": float(np.clip(100 / max(words, 1), 1e-4, 0.1)),
+        "epochs": int(np.clip(30 * (1e6 / max(words, 1)) ** 0.5, 10, 100)),
+    }
+
+
+def _known_only(documents: list[list[str]], words: list[str]) -> list[list[str]]:
+    is_known = set(words).__contains__
+    return [list(filter(is_known, document)) for document in documents]

@@ -1,0 +1,64 @@
+"""TF-IDF over our tokens: the embedder that needs no gensim, and no training to speak of."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.utils.validation import check_is_fitted
+
+from mipsvm.text.bags import as_texts
+from mipsvm.text.embedder import Embedder, no_words, require_min_count, warn_of_unknown
+from mipsvm.text.tokens import tokenize
+
+_MANY_TEXTS = 1000
+
+
+class Tfidf(Embedder):
+    """A sparse vector for each text, with (1 + log tf)·idf for each known word, scaled to length 1.
+
+    Args:
+        min_count: a word must occur in this many texts. "auto" is 1, and 2 from 1,000 texts on.
+
+    Attributes:
+        words_, idf_: the known words in the order of the columns, and the weight of each.
+    """
+
+    def __init__(self, *, min_count: int | str = "auto") -> None:
+        self.min_count = min_count
+
+    def fit(self, X: Iterable[str], y: Any = None) -> "Tfidf":
+        require_min_count(self.min_count)
+        texts = as_texts(X)
+        least = 1 + (len(texts) >= _MANY_TEXTS) if self.min_count == "auto" else int(self.min_count)
+        try:
+            fitted = TfidfVectorizer(analyzer=tokenize, min_df=least).fit(texts)
+        except ValueError:  # in three wordings, that no word is left
+            raise no_words(least if any(map(tokenize, texts)) else 1) from None
+        self._adopt(fitted.get_feature_names_out().tolist(), fitted.idf_)
+        return self
+
+    def transform(self, X: Iterable[str]) -> sparse.csr_array:
+        """(texts, words)"""
+        check_is_fitted(self)
+        texts = as_texts(X)
+        if not texts:
+            return sparse.csr_array((0, len(self.words_)))
+        vectors = sparse.csr_array(self._vectorizer.transform(texts))
+        warn_of_unknown(texts, np.diff(vectors.indptr) == 0)
+        return vectors
+
+    def fit_transform(self, X: Iterable[str], y: Any = None) -> sparse.csr_array:
+        texts = as_texts(X)  # X may be an iterator
+        return self.fit(texts).transform(texts)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array(self.words_, dtype=object)
+
+    def _adopt(self, words: list[str], idf: np.ndarray) -> None:
+        """Set all that `transform` needs. Loading a saved embedder ends here too."""
+        self.words_, self.idf_, self._n_features_out = words, idf, len(words)
+        self._vectorizer = TfidfVectorizer(analyzer=tokenize, vocabulary=words, sublinear_tf=True)
+        self._vectorizer.idf_ = idf
