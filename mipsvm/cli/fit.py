@@ -9,6 +9,8 @@ from mipsvm.options import Defaults
 if TYPE_CHECKING:
     from mipsvm.estimators import MILSVC
 
+_FEW_TEXTS = 500
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_data_flags(parser, text=True)
@@ -35,6 +37,8 @@ def run(args: argparse.Namespace) -> int:
             raise
         output.note("interrupted: saving the best model so far")
     save_model(model, args.out, layout=layout)
+    if bags.n_instances < _FEW_TEXTS and embedder and not (args.embedder or args.embedder_from):
+        output.note(f"Doc2Vec learns little from {bags.n_instances} texts: also try --embedder tfidf")
     record = _record(model) | {"model": args.out}
     print(output.to_json(record) if args.json else _summary(record, model))
     return output.INTERRUPTED if record["status"] == "interrupted" else 0

@@ -103,7 +103,7 @@ _DOC2VEC: Flags = {
     ),
     "vector_size": _flag("N", f"the features of a text (default: {Embedding.vector_size})", whole),
     "epochs": _flag(
-        "N", "passes over the texts (default: auto, from 10 for many to 100 for few)", _or_auto(whole)
+        "N", "passes over the texts (default: auto, from 10 for many to 300 for few)", _or_auto(whole)
     ),
     "min_count": _flag(
         "N", "rarer words are dropped (default: auto, from 1 for few texts to 30)", _or_auto(whole)

@@ -165,7 +165,7 @@ def suited_settings(words: int) -> dict[str, Any]:
     return {
         "min_count": int(np.clip(words // 30_000, 1, 30)),
         "sample": float(np.clip(100 / max(words, 1), 1e-4, 0.1)),
-        "epochs": int(np.clip(30 * (1e6 / max(words, 1)) ** 0.5, 10, 100)),
+        "epochs": int(np.clip(30 * (1e6 / max(words, 1)) ** 0.5, 10, 300)),
     }
 
 
