@@ -9,6 +9,7 @@ from mipsvm.io.cells import is_missing, own_values
 from mipsvm.io.layout import ReadOptions
 from mipsvm.io.names import flag, listed, usual_column
 from mipsvm.io.roles import find_column
+from mipsvm.io.spreadsheet import unguard
 from mipsvm.io.table import Cells, Table
 from mipsvm.labels import encode_labels, spelling
 
@@ -34,7 +35,8 @@ def id_column(table: Table, cells: Cells, number: int) -> Column:
     column = Column(table, number, cells.rows, *own_values(cells.text[number]))
     if (column.codes < 0).any():
         raise column.fault(column.codes.argmin(), "the bag id is missing")
-    return column
+    # Our own CSV files put an apostrophe before an id such as @home.
+    return column._replace(values=[unguard(v) if isinstance(v, str) else v for v in column.values])
 
 
 def label_column(table: Table, cells: Cells, number: int) -> Column:

@@ -4,6 +4,7 @@ pandas would join rows at a stray quotation mark without a word. The csv module 
 """
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
@@ -66,16 +67,21 @@ def _find_header_line(head: list[str], text_names: set[str]) -> tuple[str, int]:
         # Only a line at the top is split at spaces: below, that would find the word "text" in a text.
         for separator in SEPARATORS if number == 1 and usual == " " else [s for s in SEPARATORS if s != " "]:
             cells = header_names(next(records([line], separator))[1] or [""])
-            if text_names.intersection(map(key, cells)) and _heads(cells, head[number:], separator):
+            if text_names.intersection(map(key, cells)) and _heads(cells, head, number, separator):
                 return separator, number
     if alone or usual == " ":
         return _NO_SEPARATOR, alone
     return usual, 0
 
 
-def _heads(names: list[str], below: list[str], separator: str) -> bool:
-    """Whether these cells can be the header of the lines below, as opposed to a title or a text."""
-    widths = [extent(cells) for _, cells in records(below, separator) if any(cells)]
+def _heads(names: list[str], head: list[str], number: int, separator: str) -> bool:
+    """Whether the cells of this line can be the header, as opposed to a title or a row of data."""
+    above, widths = (
+        [extent(cells) for _, cells in records(lines, separator) if any(cells)]
+        for lines in (head[: number - 1], head[number:])
+    )
+    if number > 2 and above == [len(names)] * (number - 1):
+        return False
     if extent(names) < 2 or (separator == " " and set(widths) - {len(names)}):
         return False
     return 2 * sum(width > 1 for width in widths) >= len(widths)
@@ -104,8 +110,9 @@ def _rows(source: Source, separator: str, first_line: int) -> list[_Row]:
 
 def _cells(line: str, separator: str) -> list[str]:
     """The cells of a row that is one line."""
+    unpadded = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', line)
     try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True))
+        return next(csv.reader([unpadded], delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error:
         return line.rstrip("\n").split(separator)
 
@@ -122,9 +129,9 @@ def _counts_rows(top: list[list[str]]) -> bool:
 
 
 def _require_width(data: list[_Row], most: int, least: int) -> None:
-    """A row may end early, where its text is empty, but not by more than that one cell."""
+    """A row may end early, where its text is empty, but one lone cell is the rest of a broken text."""
     for line, cells in data:
-        if len(cells) < least - 1 or (len(cells) > most and extent(cells) > most):
+        if len(cells) < max(least - 1, min(least, 2)) or (len(cells) > most and extent(cells) > most):
             raise InputError(
                 f"line {line} has {len(cells):,} value{'s' * (len(cells) != 1)}, but the table has {least:,} "
                 "columns: a text that holds the separator or a line break needs quotation marks around it"

@@ -66,6 +66,15 @@ def test_stray_quotation_marks_join_no_rows(file):
     assert bags.texts == ['"Great', 'A 5" screen', '"Epic" it is not', "fine"]
 
 
+def test_a_space_after_a_closing_quotation_mark_is_no_fault(file):
+    assert read_texts(file('text,movie,label\n"a, b" ,m,1\n"c" , n, 0\n')).texts == ["a, b", "c"]
+
+
+def test_the_text_review_makes_no_header(file):
+    path = file("good\t1\nbad\t0\nreview\t1\nfine\t1\n")
+    assert len(read_text_dataset(path, text_column=1, label_column=2, need_bags=False).bags) == 4
+
+
 def test_a_first_row_without_numbers_is_no_row_of_units(file):
     bags = read_texts(file("movie,label,text\nAlien,pos,a\n300,neg,b\n1917,pos,c\n2012,neg,d\n"))
     assert bags.texts == list("abcd")
@@ -90,6 +99,7 @@ def test_new_data_is_read_like_the_training_data(file):
         ('movie,label,text\na,1,"one\ntwo"\nb,0,"cut of', "line 4: a quotation mark is never closed"),
         ('movie,label,text\na,1,"one\ntwo"\nb,,x\n', "line 4, column 'label': the label is missing"),
         ("movie,label,text\na,1,x\na,0,y\n", "two labels.*--bag-rule"),
+        ("movie,text\na,good\nand more\nb,x\n", "line 3 has 1 value,"),
         ("movie,label,text\n", "no rows of data"),
         (gzip.compress(b"movie,label,text\n" + b"a,1,x\n" * 99)[:-9], "damaged or cut off"),
     ],
