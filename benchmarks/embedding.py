@@ -42,12 +42,19 @@ def speed(args: argparse.Namespace) -> None:
     documents = list(map(tokenize, texts))
     settings = suited_settings(sum(map(len, documents))) | {"vector_size": Doc2Vec().vector_size}
     settings["epochs"] = args.epochs or settings["epochs"]
-    print(f"{len(texts):,} texts, {settings}\n\n| Model | Workers | gensim | mipsvm | Ratio |", "| --- " * 5 + "|", sep="\n")
+    print(
+        f"{len(texts):,} texts, {settings}\n\n| Model | Workers | gensim | mipsvm | Ratio |",
+        "| --- " * 5 + "|",
+        sep="\n",
+    )
     for architecture in args.architecture:
         for workers in sorted({1, available_cores()}):
             theirs = gensim_seconds(documents, architecture, workers, settings)
             ours = our_seconds(texts, architecture, workers, settings)
-            print(f"| {architecture} | {workers} | {theirs:.1f} s | {ours:.1f} s | {ours / theirs:.2f} |", flush=True)
+            print(
+                f"| {architecture} | {workers} | {theirs:.1f} s | {ours:.1f} s | {ours / theirs:.2f} |",
+                flush=True,
+            )
 
 
 def memory(args: argparse.Namespace) -> None:
@@ -56,7 +63,9 @@ def memory(args: argparse.Namespace) -> None:
         start = time.perf_counter()
         subprocess.run([sys.executable, "-m", "mipsvm", "fit", args.reviews, *flags], check=True)
         seconds, size = time.perf_counter() - start, flags[-1].stat().st_size
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (
+        2**20 if sys.platform == "darwin" else 2**10
+    )
     print(f"\n{seconds:.0f} s, peak memory {peak:,.0f} MiB, model file {size / 2**20:.0f} MiB")
 
 
