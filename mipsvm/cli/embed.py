@@ -3,13 +3,13 @@
 import argparse
 from typing import Any
 
-from mipsvm.cli import flags, output
+from mipsvm.cli import embedder_flags, flags, output
 from mipsvm.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_data_flags(parser, skip=["decimal"], text=True)
-    group = flags.add_embedder_flags(parser, choice=False)
+    group = embedder_flags.add_embedder_flags(parser, choice=False)
     help = "write the trained embedder here, for --embedder-from"
     group.add_argument("--save-embedder", metavar="FILE", type=flags.output_file, help=help)
     flags.add_only(parser, "run", ["seed", "threads"])
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
     from mipsvm.labels import is_obvious
 
     require_bag_file(args.out)
-    embedder = flags.load_embedder(args)
+    embedder = embedder_flags.load_embedder(args)
     if not hasattr(embedder, "vector_size"):
         raise InputError(f"{args.embedder_from} holds TF-IDF, and embed writes Doc2Vec vectors only")
     dataset = read_text_dataset(args.data, need_labels=bool(args.bag_rule), **flags.data_arguments(args))

@@ -4,7 +4,7 @@ import argparse
 import sys
 from typing import TYPE_CHECKING
 
-from mipsvm.cli import flags, output
+from mipsvm.cli import embedder_flags, flags, output
 from mipsvm.options import Defaults
 from mipsvm.study.grid import Search
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_data_flags(parser, text=True)
-    flags.add_embedder_flags(parser)
+    embedder_flags.add_embedder_flags(parser)
     costs, factors = (", ".join(map("{:g}".format, values)) for values in (Search.C, Search.gamma_factors))
     group = parser.add_argument_group(
         "evaluation",
@@ -41,16 +41,17 @@ def run(args: argparse.Namespace) -> int:
 
     settings = flags.problem_arguments(args) | flags.solver_arguments(args) | {"folds": args.folds}
     if args.model:
-        model, given = load_model(args.model), flags.embedder_arguments(args)
-        flags.require_embedder(model.embedder_, given.pop("embedder", None), args.model)
-        flags.show_progress(model.embedder_, args)
+        model, given = load_model(args.model), embedder_flags.embedder_arguments(args)
+        embedder_flags.require_embedder(model.embedder_, given.pop("embedder", None), args.model)
+        embedder_flags.show_progress(model.embedder_, args)
         bags = flags.sample_bags(read_for_model(model, args.data, **flags.data_arguments(args)), args)
         usual = MILSVC(seed=args.seed, threads=args.threads).get_params()
         unusual = {name: value for name, value in settings.items() if value != usual.get(name)}
         evaluation = evaluate(bags, model=model, **unusual, **given)
     else:
-        settings["embedder"] = flags.load_embedder(args)
-        bags, pause = flags.load_dataset(args).bags, 0.1 if sys.stderr.isatty() else 10
+        settings["embedder"] = embedder_flags.load_embedder(args)
+        bags = flags.load_dataset(args, texts=settings["embedder"] is not None).bags
+        pause = 0.1 if sys.stderr.isatty() else 10
         with tqdm(unit="fit", leave=False, delay=pause, mininterval=pause) as bar:
 
             def show(done: int, total: int) -> None:

@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from mipsvm.cli import flags, output
+from mipsvm.cli import embedder_flags, flags, output
 from mipsvm.options import Defaults
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ _FEW_TEXTS = 500
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_data_flags(parser, text=True)
-    flags.add_embedder_flags(parser)
+    embedder_flags.add_embedder_flags(parser)
     flags.add_problem_flags(parser, auto_theta=True)
     flags.add_solver_flags(parser, solver=Defaults.training_solver)
     group = parser.add_argument_group("output")
@@ -26,8 +26,8 @@ def run(args: argparse.Namespace) -> int:
     from mipsvm.estimators import MILSVC
     from mipsvm.io.models import save_model
 
-    embedder = flags.load_embedder(args)
-    bags, layout, _ = flags.load_dataset(args)
+    embedder = embedder_flags.load_embedder(args)
+    bags, layout, _ = flags.load_dataset(args, texts=embedder is not None)
     model = MILSVC(embedder=embedder, **flags.problem_arguments(args), **flags.solver_arguments(args))
     try:
         with output.progress() as show:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from mipsvm.cli import flags, output
+from mipsvm.cli import embedder_flags, flags, output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,8 +23,8 @@ def run(args: argparse.Namespace) -> None:
     from mipsvm.study.prediction import COLUMNS, prediction_table, read_for_model, witness_table
 
     model = load_model(args.model)
-    flags.require_embedder(model.embedder_, args.embedder, args.model)
-    flags.show_progress(model.embedder_, args)
+    embedder_flags.require_embedder(model.embedder_, args.embedder, args.model)
+    embedder_flags.show_progress(model.embedder_, args)
     options = flags.data_arguments(args)
     bags = read_for_model(model, args.data, need_labels=False, need_bags=not args.instances, **options)
     if args.witnesses:
