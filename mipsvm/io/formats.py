@@ -12,6 +12,7 @@ from mipsvm.io.arff import is_arff, read_arff
 from mipsvm.io.c45 import as_uci_musk, read_c45
 from mipsvm.io.delimited import DelimitedTable
 from mipsvm.io.frames import frame_table, read_parquet
+from mipsvm.io.json_records import is_json, read_json_records
 from mipsvm.io.layout import ReadOptions
 from mipsvm.io.matlab import read_matlab
 from mipsvm.io.newsgroups import as_newsgroups
@@ -56,7 +57,7 @@ def open_table(
     if kind == "arff" or is_arff(source):
         return read_arff(source)
     if text_names:
-        return read_prose(source, expected, text_names)
+        return read_json_records(source) if is_json(source) else read_prose(source, expected, text_names)
     if is_sparse_text(source):
         return read_sparse_text(source)
     if source.suffix in (".data", ".test", ".names") and (described := read_c45(source)):

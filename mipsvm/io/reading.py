@@ -119,6 +119,8 @@ def read_rows(
         cells = table.read(list(roles.columns.values()), roles.features, roles.empty, options.decimal)
         if "text" not in roles.columns:
             cells = _without_totals(table, cells)
+        elif "bag" in roles.columns:
+            cells = _without_margins(table, cells, roles)
         if "bag" in roles.columns:
             ids = labelling.id_column(table, cells, roles.columns["bag"])
         else:
@@ -167,8 +169,25 @@ def _without_totals(table: Table, cells: Cells) -> Cells:
     if not np.allclose(cells.numbers[:-1].sum(axis=0), cells.numbers[-1], rtol=1e-3):
         return cells
     table.notes.append("the last row holds the totals, and was skipped")
+    return _part(cells, slice(-1))
+
+
+def _without_margins(table: Table, cells: Cells, roles: Roles) -> Cells:
+    """Drop a first row of units and a last row of totals. They have no text, and name no bag."""
+    texts, ids = (cells.text[roles.columns[role]] for role in ("text", "bag"))
+    if len(texts) < 3:
+        return cells
+    units = is_empty(texts[0]) and is_empty(ids[0])
+    totals = is_empty(texts[-1]) and (is_empty(ids[-1]) or _TOTAL.fullmatch(str(ids[-1])) is not None)
+    for place, skipped in ("first", units), ("last", totals):
+        if skipped:
+            table.notes.append(f"the {place} row has no text and names no bag, and was skipped")
+    return _part(cells, slice(int(units), len(texts) - totals))
+
+
+def _part(cells: Cells, rows: slice) -> Cells:
     return Cells(
-        {place: column[:-1] for place, column in cells.text.items()}, cells.numbers[:-1], cells.rows[:-1]
+        {place: column[rows] for place, column in cells.text.items()}, cells.numbers[rows], cells.rows[rows]
     )
 
 

@@ -41,7 +41,8 @@ def load_gensim() -> Any:
             "is not installed" if error.name in ("gensim", "gensim.models") else f"fails to load ({error})"
         )
         raise InputError(
-            f"Doc2Vec needs gensim, which {cause}: run pip install 'mipsvm[text]', or use --embedder tfidf"
+            f"Doc2Vec needs gensim, which {cause}: run pip install 'mipsvm[text]', "
+            "or train with --embedder tfidf"
         ) from None
     return doc2vec
 

@@ -23,6 +23,12 @@ WRITERS = {
     "a.tsv": lambda path: FRAME.to_csv(path, sep="\t", index=False, encoding="utf-16"),
     "semicolons.csv": lambda path: FRAME.iloc[:, ::-1].to_csv(path, sep=";", index=False),
     "title.csv": lambda path: path.write_text("Reviews\n\n" + FRAME.to_csv(index=False) + ",,,\n\n"),
+    "totals.csv": lambda path: path.write_text(FRAME.to_csv(index=False) + ",Total,4,\n"),
+    "units.csv": lambda path: path.write_text(FRAME.to_csv(index=False).replace("\n", "\n,,-,\n", 1)),
+    "a.jsonl.gz": lambda path: FRAME.assign(votes=[[1] * n for n in range(6)]).to_json(
+        path, orient="records", lines=True
+    ),
+    "a.json": lambda path: FRAME.to_json(path, orient="records", indent=2),
     "a.parquet": lambda path: FRAME.to_parquet(path),
     "a.npz": lambda path: np.savez(path, **{name: np.array(FRAME[name].tolist()) for name in FRAME}),
 }
@@ -101,6 +107,10 @@ def test_new_data_is_read_like_the_training_data(file):
         ("movie,label,text\na,1,x\na,0,y\n", "two labels.*--bag-rule"),
         ("movie,text\na,good\nand more\nb,x\n", "line 3 has 1 value,"),
         ("movie,label,text\n", "no rows of data"),
+        ('{"movie":"a","label":1,"text":"x"}\n\n{"movie":"b","text":"y"}', "line 3, column 'label'.*missing"),
+        ('{"movie":"a","label":1,"text":"x"}\n{"movie":"b","te', "line 2: expected a JSON object"),
+        ('[{"movie":"a","label":1,"text":"x"}, 5]', "row 2 is no JSON object"),
+        ('{"movie":["a","b"],"label":[1,0],"text":["x","y"]}', "an object for each row"),
         (gzip.compress(b"movie,label,text\n" + b"a,1,x\n" * 99)[:-9], "damaged or cut off"),
     ],
 )
