@@ -35,7 +35,7 @@ def parse_arguments():
         return command.add_argument
 
     flag = add("tables", tables, splits=10)
-    flag("--time-limit", type=float, default=5.0, help="seconds for each fit of local-search")
+    flag("--time-limit", type=float, default=2.0, help="seconds for each fit of local-search")
     flag("--brief", action="store_true", help="only the rows that the paper has")
     flag = add("bag-size", bag_size, splits=1)
     flag("--repeats", type=int, default=3, help="draws of the bags")
