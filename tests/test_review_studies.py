@@ -43,7 +43,7 @@ def test_the_tables_hold_out_whole_movies_and_a_second_run_uses_the_cache(run):
     line = "tables --splits 1 --time-limit 0.05"
     rows = run(made_up_reviews(24), line)
     accuracy = {row[0]: float(row[4].split()[0]) for row in rows if len(row) == 6 and row[4][0].isdigit()}
-    assert len(accuracy) == 10
+    assert len(accuracy) == 11
     assert min(accuracy["supervised SVM"], accuracy["theta-mi-SVM"], accuracy["theta-MI-SVM"]) > 90
 
     assert run(made_up_reviews(24), line) == rows
@@ -56,7 +56,8 @@ def test_an_estimated_theta_finds_the_reviews_where_a_half_is_wrong(run, monkeyp
     monkeypatch.setattr("review_studies.bag_size.SHARES", [(1.0, 0.6)])
     monkeypatch.setattr("review_studies.bag_size.MOVIE_SIZES", (1, 8))
     monkeypatch.setattr("review_studies.bag_size.REGROUPED_SIZES", (5,))
-    rows = run(made_up_reviews(120, size=8), "bag-size --repeats 1 --reviews 100")
+    rows = run(made_up_reviews(120, size=8), "bag-size --repeats 1 --reviews 100 --plot sizes.svg")
+    assert Path("sizes.svg").read_text("utf-8").count('<g id="axes_') == 4  # two studies, at two levels
     assert [row[0] for row in rows[-7:] if row[0].isdigit()] == ["1", "8", "5"]
     last = dict(zip(rows[-3], rows[-1], strict=True))
     fixed, estimated = (float(last[f"theta-mi-SVM, θ {theta}"].split()[0]) for theta in (0.5, "auto"))

@@ -2,7 +2,7 @@
 
     python docs/examples/correia.py tables polarity.csv.gz
     python docs/examples/correia.py excess polarity.csv.gz
-    python docs/examples/correia.py bag-size movie.csv.gz
+    python docs/examples/correia.py bag-size movie.csv.gz --plot sizes.png
 
 The corpus has the columns movie, label and text, with a label for each review. Each split's vectors and each
 finished figure are kept in the folder --cache, and a second run goes on from there.
@@ -41,6 +41,7 @@ def parse_arguments():
     flag("--repeats", type=int, default=3, help="draws of the bags")
     flag("--reviews", type=int, default=3000, help="in the regrouped training bags, and in the test bags")
     flag("--kernel", default="rbf", help="of all models")
+    flag("--plot", type=Path, help="an image file for the accuracies")
     flag = add("excess", excess, splits=1)
     flag("--samples", type=int, default=10, help="for each problem and C")
     flag("--bags", type=int, default=8, help="movies in a sample")

@@ -8,7 +8,9 @@ import numpy as np
 from mipsvm import MILSVC, Bags, InputError
 from mipsvm.options import PROBLEMS
 from mipsvm.study import evaluate
+from mipsvm.study.plots import figure_format
 
+from .drawing import draw_studies
 from .printing import print_table
 from .splits import inherited
 
@@ -65,8 +67,7 @@ def size_trial(split, group, size, repeat, args):
     return figures | {"Estimated θ₊, θ₋": [estimate.theta_pos_, estimate.theta_neg_]}
 
 
-def bag_size(splits, args):
-    movies = splits[0].corpus["majority"]
+def describe_movies(movies):
     positive = np.bincount(movies.bag_index, movies.instance_labels > 0) / movies.sizes
     minority, rows = np.minimum(positive, 1 - positive), []
     for low, high in itertools.pairwise([*MOVIE_SIZES, movies.sizes.max() + 1]):
@@ -75,19 +76,33 @@ def bag_size(splits, args):
             rows.append([f"{low} to {high - 1}", chosen.sum(), *map("{:.0%}".format, shares)])
     print_table("The movies", ["Reviews", "Movies", "Positive", "Mixed", "Reviews in the minority"], rows)
 
-    studies = [("Real movies", cut_movies, MOVIE_SIZES)] if all(map(has_large_movies, splits)) else []
-    studies += [(f"Shares {a:g} and {b:g}", partial(regrouped, (a, b)), REGROUPED_SIZES) for a, b in SHARES]
-    for title, group, sizes in studies:
-        rows = []
-        for size in sizes:
-            runs = [
-                split.kept(
-                    (f"{title}, size {size}", repeat, args.reviews, args.kernel),
-                    partial(size_trial, split, group, size, repeat, args),
-                )
-                for split, repeat in itertools.product(splits, range(args.repeats))
-            ]
-            *accuracies, thetas = (np.mean([run[name] for run in runs], axis=0) for name in runs[0])
-            cells = ["{:.1f} / {:.1f}".format(*pair) for pair in accuracies]
-            rows.append([size, *cells, "{:.2f}, {:.2f}".format(*thetas)])
-        print_table(f"{title}: accuracy on test reviews / test bags", ["Size", *runs[0]], rows)
+
+def study(title, group, sizes, splits, args):
+    """For each figure of `size_trial`, an array of (sizes, trials, 2)."""
+    runs = [
+        [
+            split.kept(
+                (f"{title}, size {size}", repeat, args.reviews, args.kernel),
+                partial(size_trial, split, group, size, repeat, args),
+            )
+            for split, repeat in itertools.product(splits, range(args.repeats))
+        ]
+        for size in sizes
+    ]
+    figures = {name: np.array([[run[name] for run in row] for row in runs]) for name in runs[0][0]}
+    *accuracies, thetas = (values.mean(axis=1) for values in figures.values())
+    columns = [["{:.1f} / {:.1f}".format(*pair) for pair in pairs] for pairs in accuracies]
+    rows = zip(sizes, *columns, ["{:.2f}, {:.2f}".format(*pair) for pair in thetas], strict=True)
+    print_table(f"{title}: accuracy on test reviews / test bags", ["Size", *figures], rows)
+    return dict(itertools.islice(figures.items(), len(accuracies)))
+
+
+def bag_size(splits, args):
+    if args.plot:
+        figure_format(args.plot)  # refused now, and not after the work
+    describe_movies(splits[0].corpus["majority"])
+    plans = [("Real movies", cut_movies, MOVIE_SIZES)] if all(map(has_large_movies, splits)) else []
+    plans += [(f"Shares {a:g} and {b:g}", partial(regrouped, (a, b)), REGROUPED_SIZES) for a, b in SHARES]
+    studies = [(title, sizes, study(title, group, sizes, splits, args)) for title, group, sizes in plans]
+    if args.plot:
+        draw_studies(studies, args.plot)

@@ -17,6 +17,7 @@ from .splits import inherited, singletons
 
 # C, γ as a multiple of "scale", and the weight of the negative class.
 GRID = tuple(itertools.product((0.5, 1, 2), (0.25, 1), (1, 1.5, 2)))
+UNWEIGHTED = tuple(setting for setting in GRID if setting[2] == 1)
 # The paper's accuracy on training reviews, on test movies and on test reviews.
 PAPER = {
     "supervised SVM": (95.85, None, 86.85),
@@ -115,6 +116,7 @@ def tables(splits, args):
     for number, problems in (1, PROBLEMS[:2]), (2, PROBLEMS[2:]):
         methods = {"supervised SVM": Method(problems[0], "true")} | {p: Method(p) for p in problems}
         if not args.brief:
+            methods["supervised SVM, no class weights"] = Method(problems[0], "true", UNWEIGHTED)
             methods["SVM on the movies' labels"] = Method(problems[0], "inherited")
             methods |= {f"{p}, `local-search`": Method(p, seconds=args.time_limit) for p in problems}
         columns = "train movies", "train reviews", "test movies", "test reviews"
@@ -138,7 +140,7 @@ def remedies(measure, args):
         "C = 1, no weights": plain,
         "the same, by `local-search`": plain._replace(seconds=args.time_limit),
         "C = 1, balanced weights": plain._replace(grid=((1, 1, "balanced"),)),
-        "C and γ searched": Method("mi-SVM", grid=tuple(setting for setting in GRID if setting[2] == 1)),
+        "C and γ searched": Method("mi-SVM", grid=UNWEIGHTED),
         "C, γ and class weight searched": Method("mi-SVM"),
         "also 1 / size on positive bags": Method("mi-SVM", by_size=True),
     }
