@@ -282,13 +282,19 @@ class _Casting:
     def require(self, options: ReadOptions, *, need_bags: bool, need_labels: bool) -> None:
         found = self.roles.columns
         if need_bags and "bag" not in found:
-            raise InputError(self.lacks("bag"))
+            raise InputError(self.lacks("bag") + self._text_hint())
         labelled = (
             "label" in found or options.labels is not None or (options.bag_rule and "instance_label" in found)
         )
         if need_labels and not labelled:
             hint = ", or derive bag labels with --bag-rule" if "instance_label" in found else ""
-            raise InputError(self.lacks("label") + hint)
+            raise InputError(self.lacks("label") + hint + self._text_hint())
+
+    def _text_hint(self) -> str:
+        """A table of reviews that is read as numbers lacks its roles for that reason."""
+        names = set(map(key, self.free.values()))
+        overlooked = "text" not in self.roles.columns and any(names & g for g in USUAL_BESIDE_TEXT["text"])
+        return _TEXT_HINT if overlooked else ""
 
     def lacks(self, role: str) -> str:
         return f"found no {role} column ({self._inventory}): name it with {flag(role)}"

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mipsvm import InputError, read_texts
+from mipsvm import InputError, read_bags, read_texts
 from mipsvm.io import read_text_dataset
 
 TEXTS = ['He said "no", twice;\n# and left\n\nfor good', "NA", "null", "5", "", "x, " * 70_000 + "end"]
@@ -125,3 +125,10 @@ def test_the_public_corpora_have_their_documented_counts(shared):
     snippets = shared / "data/text/snippets/imdb_labelled.txt"
     bags = read_text_dataset(snippets, text_column=1, label_column=2, need_bags=False).bags
     assert (len(bags), bags.labels.sum()) == (1000, 0)
+
+
+def test_reviews_that_are_read_as_numbers_get_the_hint_of_the_text_column():
+    with pytest.raises(InputError, match=r"found no bag column.*--text-column"):
+        read_bags(FRAME.drop(columns="id"))
+    with pytest.raises(InputError, match=r"name it with --bag-column$"):
+        read_texts(FRAME.drop(columns="product").assign(review="a title"))
