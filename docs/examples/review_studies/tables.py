@@ -142,7 +142,8 @@ def remedies(measure, args):
         "C = 1, balanced weights": plain._replace(grid=((1, 1, "balanced"),)),
         "C and γ searched": Method("mi-SVM", grid=UNWEIGHTED),
         "C, γ and class weight searched": Method("mi-SVM"),
-        "also 1 / size on positive bags": Method("mi-SVM", by_size=True),
+        "that setting, by `local-search`": Method("mi-SVM", seconds=args.time_limit),
+        "searched, with 1 / size on positive bags": Method("mi-SVM", by_size=True),
     }
     shares = "labelled positive", "predicted positive", "test movies", "test reviews", "AUC", "best threshold"
     rows = []
