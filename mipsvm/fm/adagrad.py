@@ -1,0 +1,131 @@
+"""One pass of mini-batch AdaGrad over the logistic loss, compiled. A batch touches only its own words."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mipsvm.fm import lanes
+from mipsvm.fm.equations import Form, Parameters, Rows, add_factor_gradient, score
+from mipsvm.fm.lanes import load, over_root, prefetch, spread, store, zero_below
+from mipsvm.qp.compiling import lean, step
+
+# Smaller slopes and factors count as 0. Their products would be subnormal, which is a hundred times as slow.
+_LEAST_SLOPE, _LEAST_FACTOR = 1e-7, 1e-9
+_LOOK_AHEAD = np.uint64(8)
+
+
+class Examples(NamedTuple):
+    """The rows, with a label of −1 or +1 and a weight for each."""
+
+    rows: Rows
+    signs: np.ndarray
+    weights: np.ndarray
+
+
+class Rates(NamedTuple):
+    """Each occurrence of a word adds `shares[word]` times the penalty's derivative to the gradient."""
+
+    learning_rate: np.float32
+    l2_weights: np.float32
+    l2_factors: np.float32
+    shares: np.ndarray
+
+
+class Batch(NamedTuple):
+    """One thread's gradient. The batch's words get slots from 1 as they turn up, which keeps it in cache."""
+
+    slots: np.ndarray  # per word; 0 if the word has none
+    words: np.ndarray  # per slot
+    counts: np.ndarray  # per slot: the word's occurrences
+    gradient: Parameters  # per slot
+
+
+def empty_batch(model: Parameters, most_words: int) -> Batch:
+    words, planes, _ = model.factors.shape
+    size = min(words, most_words) + 1
+    gradient = Parameters(np.zeros(1, np.float32), np.zeros(size, np.float32), lanes.table(size, planes))
+    return Batch(np.zeros(words, np.uint32), np.zeros(size, np.uint32), np.zeros(size, np.float32), gradient)
+
+
+@lean
+def descend(
+    model: Parameters,
+    squares: Parameters,
+    form: Form,
+    examples: Examples,
+    order: np.ndarray,
+    batch_size: int,
+    rates: Rates,
+    batch: Batch,
+) -> float:
+    """Take a step for each batch of the rows in `order`, and return their total loss before their steps.
+
+    `squares` holds AdaGrad's sums of squared gradients.
+    """
+    loss = 0.0
+    for first in range(0, len(order), batch_size):
+        used = 0
+        for place in range(first, min(first + batch_size, len(order))):
+            row_loss, used = add_gradient(batch, used, model, form, examples, order[place])
+            loss += row_loss
+        _take_step(model, squares, batch, used, rates)
+    return loss
+
+
+@step
+def add_gradient(
+    batch: Batch, used: int, model: Parameters, form: Form, examples: Examples, row: int
+) -> tuple[float, int]:
+    """Add the derivative of one row's weighted loss. Return that loss, and the slots that are now in use."""
+    rows, sign, weight = examples.rows, examples.signs[row], examples.weights[row]
+    begin, end = rows.starts[row], rows.starts[row + 1]
+    margin = sign * score(model, form, rows, begin, end)
+    odds = math.exp(-abs(margin))
+    doubt = (odds if margin > 0 else 1.0) / (1 + odds)
+    slope = np.float32(-sign * weight * doubt if doubt > _LEAST_SLOPE else 0.0)
+
+    batch.gradient.bias[0] += slope
+    for i in range(np.uint64(begin), np.uint64(end)):
+        word = rows.words[i]
+        # Arithmetic in place of a branch, which would be mispredicted for every other word.
+        is_new = batch.slots[word] == 0
+        used += is_new
+        slot = np.uint32(batch.slots[word] + is_new * used)
+        batch.slots[word], batch.words[slot] = slot, word
+        batch.counts[slot] += np.float32(1)
+        batch.gradient.weights[slot] += slope * rows.values[i]
+    add_factor_gradient(batch.gradient.factors, batch.slots, slope, model.factors, form, rows, row)
+    return weight * (math.log1p(odds) + max(0.0, -margin)), used
+
+
+@step
+def _take_step(model: Parameters, squares: Parameters, batch: Batch, used: int, rates: Rates) -> None:
+    """Equation (9), after which the batch is empty again."""
+    gradient, rate = batch.gradient, rates.learning_rate
+    _move(model.bias, squares.bias, 0, gradient.bias[0], rate)
+    gradient.bias[0] = 0
+    for slot in range(np.uint64(1), np.uint64(used + 1)):
+        coming = batch.words[min(slot + _LOOK_AHEAD, np.uint64(used))]
+        for plane in range(model.factors.shape[1]):
+            prefetch(model.factors, coming, plane)
+            prefetch(squares.factors, coming, plane)
+        word = batch.words[slot]
+        share = batch.counts[slot] * rates.shares[word]
+        slope = gradient.weights[slot] + share * rates.l2_weights * model.weights[word]
+        _move(model.weights, squares.weights, word, slope, rate)
+        for plane in range(model.factors.shape[1]):
+            factor = load(model.factors, word, plane)
+            slopes = load(gradient.factors, slot, plane) + factor * (share * rates.l2_factors)
+            sums = load(squares.factors, word, plane) + slopes * slopes
+            store(squares.factors, word, plane, sums)
+            factor -= over_root(slopes * rate, sums)
+            store(model.factors, word, plane, zero_below(factor, spread(_LEAST_FACTOR)))
+            store(gradient.factors, slot, plane, spread(0))
+        batch.slots[word], batch.counts[slot], gradient.weights[slot] = 0, 0, 0
+
+
+@step
+def _move(values: np.ndarray, squares: np.ndarray, at: int, slope: np.float32, rate: np.float32) -> None:
+    squares[at] += slope * slope
+    values[at] -= rate * slope / np.sqrt(squares[at])

@@ -1,0 +1,154 @@
+"""What a model has learned: its strongest pairs of words, and the terms of one text's score."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mipsvm.errors import InputError
+from mipsvm.fm.equations import Rows
+from mipsvm.fm.machine import Machine
+
+MAX_EXPLAINED_PAIRS = 20_000_000
+_PRODUCTS_AT_A_TIME = 2**22
+_PAIR_COLUMNS = ["first", "second", "distance", "interaction"]
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """A score as `bias + words.sum() + pairs.sum()`. Above 0, a term speaks for the label `positive`.
+
+    Attributes:
+        tokens: the text's tokens. For FM, which knows no order, each known word once.
+        words: (tokens,) the linear terms w·x.
+        pairs: the terms ⟨v, v⟩·x·x of the tokens at the positions `firsts` and `seconds`.
+    """
+
+    positive: Any
+    bias: float
+    tokens: list[Any]
+    words: np.ndarray
+    firsts: np.ndarray
+    seconds: np.ndarray
+    pairs: np.ndarray
+
+    @property
+    def score(self) -> float:
+        return float(self.bias + self.words.sum() + self.pairs.sum())
+
+    def table(self, top: int | None = None) -> pd.DataFrame:
+        """The bias, words and pairs, largest first. With `top`, one last row sums up all the others."""
+        terms = np.r_[self.bias, self.words, self.pairs]
+        order = np.argsort(-np.abs(terms), kind="stable")
+        shown, none = order[:top], np.full(len(self.words) + 1, -1)
+        first = np.r_[-1, np.arange(len(self.words)), self.firsts][shown]
+        second = np.r_[none, self.seconds][shown]
+        kinds = np.where(first < 0, "bias", np.where(second < 0, "word", "pair"))
+        terms, rest = terms[shown], terms[order[len(shown) :]]
+        if len(rest):
+            kinds, first, second = np.append(kinds, "rest"), np.append(first, -1), np.append(second, -1)
+            terms = np.append(terms, rest.sum())
+        names = np.array([*self.tokens, ""], dtype=object)
+        columns = {
+            "term": kinds,
+            "first": names[first],
+            "second": names[second],
+            "position": pd.Series(first, dtype="Int64").mask(first < 0),
+            "distance": pd.Series(second - first, dtype="Int64").mask(second < 0),
+            "contribution": terms,
+        }
+        return pd.DataFrame(columns)
+
+
+def explain(machine: Machine, row: Rows, tokens: list[Any], positive: Any) -> Explanation:
+    """The terms of a single row, in double precision."""
+    size = len(row.words)
+    reach = min(machine.t or size, size - 1)
+    if (count := size * reach - reach * (reach + 1) // 2) > MAX_EXPLAINED_PAIRS:
+        raise InputError(f"the text has {count:,} pairs, and at most {MAX_EXPLAINED_PAIRS:,} can be explained")
+    words, values = np.minimum(row.words, len(machine.weights) - 1), row.values.astype(float)  # unknown: x = 0
+    firsts, seconds, pairs = [np.zeros(0, int)], [np.zeros(0, int)], [np.zeros(0)]
+    for distance in range(1, reach + 1):
+        terms = factors_at(machine, distance)[words] * values[:, None]
+        firsts.append(np.arange(size - distance))
+        seconds.append(firsts[-1] + distance)
+        pairs.append(np.einsum("ik,ik->i", terms[:-distance], terms[distance:]))
+    linear = machine.weights[words] * values + 0.0  # not −0.0
+    return Explanation(positive, machine.bias, tokens, linear, *map(np.concatenate, (firsts, seconds, pairs)))
+
+
+def factors_at(machine: Machine, distance: int) -> np.ndarray:
+    """(words, k) the factors for pairs at this distance."""
+    return machine.factors[:, distance - 1] if machine.factors.ndim == 3 else machine.factors
+
+
+def strongest_pairs(machine: Machine, top: int, rows: Rows | None) -> pd.DataFrame:
+    """The pairs of two different words with the largest |⟨v, v⟩|, as numbers; with `rows`, of those in them."""
+    positional = machine.factors.ndim == 3
+    found = []
+    if rows is None:
+        for distance in range(1, machine.factors.shape[1] + 1 if positional else 2):
+            factors = factors_at(machine, distance)
+            found.append(_frame(factors, *_search(factors, top), distance))
+    elif machine.t is None:
+        found.append(_frame(machine.factors, *_search_rows(machine.factors, top, rows), 0))
+    else:
+        lengths = np.diff(rows.starts)
+        texts = np.repeat(np.arange(len(lengths)), lengths)
+        for distance in range(1, max(1, min(machine.t, lengths.max(initial=0) - 1)) + 1):
+            first, second = _neighbours(rows.words, texts, distance, len(machine.weights))
+            found.append(_frame(factors_at(machine, distance), first, second, distance).head(2 * top))
+    pairs = pd.concat(found).sort_values("interaction", key=abs, ascending=False, kind="stable")
+    keys = [pairs[["first", "second"]].min(axis=1), pairs[["first", "second"]].max(axis=1)]
+    pairs = pairs[~pd.MultiIndex.from_arrays([*keys, pairs["distance"] * positional]).duplicated()]
+    return pairs.drop(columns=[] if positional else ["distance"]).head(top).reset_index(drop=True)
+
+
+def _frame(factors: np.ndarray, first: np.ndarray, second: np.ndarray, distance: int) -> pd.DataFrame:
+    products = np.einsum("ik,ik->i", factors[first], factors[second], dtype=float)
+    order = np.argsort(-np.abs(products), kind="stable")
+    columns = first[order], second[order], distance, products[order]
+    return pd.DataFrame(dict(zip(_PAIR_COLUMNS, columns, strict=True)))
+
+
+def _neighbours(words: np.ndarray, texts: np.ndarray, distance: int, known: int) -> tuple[np.ndarray, ...]:
+    """The distinct pairs of known words at this distance. Of a pair's two orders, the commoner comes first."""
+    first, second = words[:-distance].astype(np.int64), words[distance:]
+    meet = (texts[:-distance] == texts[distance:]) & (first != second) & (np.maximum(first, second) < known)
+    codes, counts = np.unique((first * known + second)[meet], return_counts=True)
+    return np.divmod(codes[np.argsort(-counts, kind="stable")], known)
+
+
+def _search_rows(factors: np.ndarray, top: int, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """The strongest pairs among words that share a row."""
+    best = np.zeros((2, 0), np.int64)
+    floor = 0.0
+    for words in np.split(rows.words, rows.starts[1:-1]):
+        pairs = words[np.array(_search(factors[words], top, floor))]
+        best = np.unique(np.hstack([best, np.sort(pairs, axis=0)]), axis=1)
+        sizes = np.abs(np.einsum("ik,ik->i", factors[best[0]], factors[best[1]], dtype=float))
+        best = best[:, np.argsort(-sizes)[:top]]
+        floor = np.sort(sizes)[-top] if len(sizes) >= top else 0.0
+    return best[0], best[1]
+
+
+def _search(factors: np.ndarray, top: int, floor: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+    """The `top` pairs of rows with the largest |product| above `floor`, without trying all pairs.
+
+    |⟨u, v⟩| ≤ ‖u‖·‖v‖. So with the longest first, a row needs only those before it that are long enough.
+    """
+    norms = np.linalg.norm(factors.astype(float), axis=1)
+    order = np.argsort(-norms, kind="stable")
+    factors, norms = factors[order].astype(float), norms[order]
+    firsts, seconds, sizes = np.zeros(0, int), np.zeros(0, int), np.zeros(0)
+    begin = 1
+    while begin < len(norms) and (partners := np.count_nonzero(norms * norms[begin] > floor)):
+        end = begin + max(1, min(begin + 64, _PRODUCTS_AT_A_TIME // min(partners, 2 * begin + 64)))
+        products = np.tril(np.abs(factors[begin:end] @ factors[: min(partners, end)].T), begin - 1)
+        later, earlier = np.nonzero(products > floor)
+        sizes = np.r_[sizes, products[later, earlier]]
+        kept = np.argsort(-sizes, kind="stable")[:top]
+        firsts, seconds, sizes = np.r_[firsts, earlier][kept], np.r_[seconds, later + begin][kept], sizes[kept]
+        floor, begin = sizes[-1] if len(sizes) == top else floor, end
+    return order[firsts], order[seconds]

@@ -1,0 +1,68 @@
+"""The settings of the factorization machines, with their defaults. `--help` reads this file."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from mipsvm.options import Defaults, Options, is_number, require, require_choice, require_whole
+
+MACHINES = ("fm", "cfm", "pfm")
+WEIGHTINGS = ("tf-idf", "none")
+L2_PERIODS = ("epoch", "occurrence")
+DEFAULT_MACHINE, DEFAULT_T = "pfm", 5
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Settings:
+    """What the three classifiers share. docs/fm.md describes each setting."""
+
+    k: int = 10
+    learning_rate: float = 0.05
+    l2: float = 1.0
+    l2_factors: float | None = None
+    l2_per: str = "epoch"
+    batch_size: int = 32
+    max_epochs: int = 100
+    validation_fraction: float = 0.1
+    patience: int = 5
+    weighting: str = "tf-idf"
+    min_count: int = 1
+    span: int = 12
+    class_weight: Mapping[Any, float] | str | None = None
+    positive: Any = None
+    threads: int | None = Options.threads
+    seed: int = Options.seed
+
+
+def check(settings: Settings) -> None:
+    for name in "k", "batch_size", "max_epochs", "patience", "min_count":
+        require_whole(name, getattr(settings, name), least=1)
+    require_whole("span", settings.span, least=0)
+    rate, share = settings.learning_rate, settings.validation_fraction
+    require(is_number(rate) and 0 < rate < math.inf, "learning_rate", "a finite number above 0", rate)
+    require(is_number(share) and 0 <= share < 1, "validation_fraction", "at least 0 and below 1", share)
+    for name, l2 in zip(("l2", "l2_factors"), penalties(settings), strict=True):
+        require(is_number(l2) and 0 <= l2 < math.inf, name, "a finite number from 0", l2)
+    require_choice("l2_per", settings.l2_per, L2_PERIODS)
+    require_choice("weighting", settings.weighting, WEIGHTINGS)
+    Options(threads=settings.threads, seed=settings.seed)
+
+
+def penalties(settings: Settings) -> tuple[float, float]:
+    """λ for the words' weights, and for their factors."""
+    return settings.l2, settings.l2 if settings.l2_factors is None else settings.l2_factors
+
+
+@dataclass(frozen=True)
+class BagRule:
+    """The quotas that tie a bag's label to those of its texts, as in `Problem`."""
+
+    problem: str | int = "theta-mi-SVM"
+    theta_pos: float = Defaults.theta
+    theta_neg: float = Defaults.theta
+
+
+class BagDefaults:
+    max_rounds = 3
+    relabel_folds = 3
