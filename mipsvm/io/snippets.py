@@ -1,3 +1,113 @@
-def read_snippets(path):
-    rows = [line.rpartition("\t") for line in open(path, encoding="utf-8", newline="\n") if line.strip()]
-    return [r[0] for r in rows], [r[2].strip() for r in rows]
+"""Snippet files: a text, a tab and a label on each line, and no header.
+
+A CSV reader would join their lines at a stray quotation mark, so here a line is always one row.
+"""
+
+import csv
+import re
+from collections import Counter
+from typing import NamedTuple
+
+import pandas as pd
+
+from mipsvm.errors import InputError
+from mipsvm.io.cells import is_number
+from mipsvm.io.source import Source
+from mipsvm.io.table import FrameTable
+from mipsvm.labels import spelling
+
+FORMAT = "snippets"
+_SEPARATORS = "\t,;|"
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+# Sentences hold commas too. A few of them can end in the same word by chance, but hardly this many.
+_FEWEST_LINES = 5
+
+
+class Shape(NamedTuple):
+    """How a line is cut into its text and its label."""
+
+    separator: str
+    label_first: bool
+
+    def cut(self, line: str) -> tuple[str, str]:
+        """The label is empty if the line has none."""
+        line = line.strip().strip(self.separator).strip()
+        if self.separator not in line:
+            return ("", line) if is_number(line) else (line, "")
+        if self.label_first:
+            label, _, text = line.partition(self.separator)
+        else:
+            text, _, label = line.rpartition(self.separator)
+        return _unquoted(text), _unquoted(label)
+
+
+def find_shape(head: list[str]) -> Shape | None:
+    """The way to cut that leaves most of these lines with one text and one of a few labels, if any does."""
+    for separator in _SEPARATORS:
+        lines = [line for line in head if _is_filled(line, separator)]
+        shapes = [Shape(separator, label_first) for label_first in (False, True)]
+        pairs = [line for line in lines if _is_pair(line, separator)]
+        shape = max(shapes, key=lambda shape: _labelled(pairs, shape))
+        if 2 * _labelled(pairs, shape)[0] >= len(lines) > 0:
+            return shape
+    return None
+
+
+def snippet_table(source: Source, shape: Shape) -> FrameTable:
+    """The columns text and label. A title, or a header of other names, is skipped."""
+    rows = {n: shape.cut(line) for n, line in source.lines() if _is_filled(line, shape.separator)}
+    counts = Counter(spelling(label) for _, label in rows.values() if label)
+    has_numbers = any(isinstance(label, float) for label in counts)
+    skipped = 0
+    for _, label in rows.values():
+        is_odd = counts[spelling(label)] == 1 and not is_number(label) and (has_numbers or len(counts) > 2)
+        if label and not is_odd:
+            break
+        skipped += 1
+    table = _table(["text", "label"], dict(list(rows.items())[skipped:]))
+    if skipped:
+        table.notes.append(f"lines above the data that were skipped: {skipped}")
+    return table
+
+
+def line_table(source: Source) -> FrameTable:
+    """The column text, from a file of one text a line."""
+    return _table(["text"], {number: (line.strip(),) for number, line in source.lines() if line.strip()})
+
+
+def _table(names: list[str], rows: dict[int, tuple[str, ...]]) -> FrameTable:
+    if not rows:
+        raise InputError("there are no rows of data")
+    table = FrameTable(FORMAT, names, pd.DataFrame(list(rows.values()), dtype=object))
+    table.lines = list(rows)
+    return table
+
+
+def _is_filled(line: str, separator: str) -> bool:
+    return bool(line.replace(separator, "").strip())
+
+
+def _is_pair(line: str, separator: str) -> bool:
+    line = line.strip().strip(separator)
+    if line.count(separator) < 2:
+        return separator in line
+    try:
+        return len(next(csv.reader([line], delimiter=separator, skipinitialspace=True))) == 2
+    except csv.Error:
+        return False
+
+
+def _labelled(lines: list[str], shape: Shape) -> tuple[int, int]:
+    """How many lines have one of the commonest labels, and how many of those are numbers."""
+    labels = Counter(label for _, label in map(shape.cut, lines) if len(label.split()) == 1)
+    common = Counter(map(spelling, labels.elements())).most_common(5)
+    numbers = sum(count for label, count in common if isinstance(label, float))
+    total = sum(count for _, count in common)
+    is_sure = shape.separator == "\t" or total >= max(_FEWEST_LINES, 2 * len(common))
+    return total if is_sure else numbers, numbers
+
+
+def _unquoted(cell: str) -> str:
+    """A spreadsheet puts quotation marks around a text that holds some, and doubles those."""
+    quoted = _QUOTED.fullmatch(cell := cell.strip())
+    return quoted[1].replace('""', '"') if quoted else cell
