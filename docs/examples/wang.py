@@ -1,19 +1,29 @@
+"""Tables 4 to 6 of Wang et al.: sentiment of reviews and of snippets, in three domains.
+
+    python docs/examples/wang.py DATA [--models PFM,LR-BoW] [--domains movie] [--results wang.jsonl]
+
+docs/fm-tables.md says what the folder DATA holds. Each finished row is kept in the results file, so a run
+that was stopped goes on where it was. The WE and CNN models need gensim, and the CNNs PyTorch.
+"""
+
 import argparse
 import json
 import statistics
 import sys
-import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from wang_baselines import baselines
 
-from mipsvm.io.snippets import read_snippets
-from mipsvm.text.tokens import tokenize
+from mipsvm.fm import CFMClassifier, FMClassifier, PFMClassifier
+from mipsvm.io.fm_data import read_fm_dataset
+from mipsvm.text import tokenize
 
 FILES = {
     "movie": ("polarity.csv.gz", "imdb_labelled.txt"),
@@ -21,6 +31,8 @@ FILES = {
     "restaurant": ("restaurant.csv.gz", "yelp_labelled.txt"),
 }
 PER_CLASS, FOLDS = 1000, 5
+# The paper's η and λ, on plain occurrences of words, and with no second look at the threshold.
+PAPER = {"learning_rate": 0.01, "l2": 1, "l2_factors": 1, "weighting": "none", "span": 0}
 
 
 @dataclass
@@ -40,8 +52,8 @@ def reviews_of(folder, domain, seed):
 
 
 def snippets_of(folder, domain):
-    texts, labels = read_snippets(folder / "snippets" / FILES[domain][1])
-    return Data([tokenize(text) for text in texts], np.array(labels, dtype=int))
+    snippets = read_fm_dataset(folder / "snippets" / FILES[domain][1]).bags
+    return Data([tokenize(text) for text in snippets.texts], (snippets.labels > 0).astype(int))
 
 
 def folds_of(reviews, seed):
@@ -52,15 +64,33 @@ def folds_of(reviews, seed):
         yield reviews.take(train), reviews.take(validation), reviews.take(test)
 
 
+def machine(model, train, validation, epochs):
+    """A factorization machine in the form of the baselines. Its setting is the number of epochs."""
+    model = clone(model)
+    if validation:
+        model.fit(train.texts, train.labels, X_val=validation.texts, y_val=validation.labels)
+    else:
+        model.set_params(max_epochs=epochs, validation_fraction=0).fit(train.texts, train.labels)
+    return model.predict, model.best_epoch_
+
+
+def machines(seed):
+    kinds = {"FM": FMClassifier, "CFM": CFMClassifier, "PFM": PFMClassifier}
+    variants = {"": {}, " span=0": {"span": 0}, " paper": PAPER, " literal": PAPER | {"l2_per": "occurrence"}}
+    return {
+        name + variant: partial(machine, kind(threads=1, seed=seed, **settings))
+        for variant, settings in variants.items()
+        for name, kind in kinds.items()
+    }
+
+
 def measure(fit, train, validation, test, setting=None):
-    start = time.process_time()
     predict, setting = fit(train, validation, setting)
     predicted = predict(test.texts)
     return {
         "accuracy": accuracy_score(test.labels, predicted),
         "f1": f1_score(test.labels, predicted, average="macro"),
         "setting": setting,
-        "cpu_seconds": round(time.process_time() - start, 1),
     }
 
 
@@ -71,13 +101,58 @@ def row_of(fit, reviews, snippets, seed):
     return {"folds": folds, "snippets": measure(fit, reviews, None, snippets, setting)}
 
 
+def table_of(rows):
+    lines = ["| Model | Documents: accuracy | F1 | Snippets: accuracy | F1 |", "| --- " * 5 + "|"]
+    for row in rows:
+        folds, snippets = pd.DataFrame(row["folds"]), row["snippets"]
+        lines.append(
+            f"| {row['model']} | {folds['accuracy'].mean():.3f} ± {folds['accuracy'].std():.3f} "
+            f"| {folds['f1'].mean():.3f} | {snippets['accuracy']:.3f} | {snippets['f1']:.3f} |"
+        )
+    return "\n".join(lines)
+
+
+def rows_of(domain, args):
+    """The domain's rows: from the results file, or else measured and added to it."""
+    lines = args.results.read_text("utf-8").splitlines() if args.results.exists() else []
+    kept = {(row["domain"], row["model"], row["seed"]): row for row in map(json.loads, lines)}
+    reviews, snippets = reviews_of(args.data, domain, args.seed), snippets_of(args.data, domain)
+    models = baselines(reviews.texts, args.seed) | machines(args.seed)
+    for name in args.models or models:
+        if not (row := kept.get((domain, name, args.seed))):
+            print(f"{domain}: {name}", file=sys.stderr)
+            row = {"domain": domain, "model": name, "seed": args.seed}
+            row |= row_of(models[name], reviews, snippets, args.seed)
+            with args.results.open("a", encoding="utf-8") as file:
+                print(json.dumps(row), file=file)
+        yield row
+
+
+def some_of(known):
+    def parse(text):
+        names = [name.strip() for name in text.split(",")]
+        if unknown := [name for name in names if name not in known]:
+            raise argparse.ArgumentTypeError(f"{unknown[0]!r} is not one of {', '.join(known)}")
+        return names
+
+    return parse
+
+
+def main(argv=None):
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path, help="the folder of the reviews and snippets")
+    parser.add_argument("--models", type=some_of(baselines([], 0) | machines(0)), help="default: all")
+    parser.add_argument("--domains", type=some_of(FILES), default=list(FILES), help="default: all")
+    parser.add_argument("--results", type=Path, default=Path("wang.jsonl"), help="keeps the finished rows")
+    parser.add_argument("--seed", type=int, default=0, help="for the sample, the folds and the models")
+    args = parser.parse_args(argv)
+    for reviews, snippets in map(FILES.get, args.domains):
+        for path in args.data / reviews, args.data / "snippets" / snippets:
+            if not path.is_file():
+                parser.error(f"there is no file {path}")
+    for domain in args.domains:
+        print(f"## {domain}\n\n{table_of(rows_of(domain, args))}\n", flush=True)
+
+
 if __name__ == "__main__":
-    folder, out = Path(sys.argv[1]), Path(sys.argv[2])
-    done = {(r["domain"], r["model"]) for r in map(json.loads, out.read_text().splitlines() if out.exists() else [])}
-    for domain in reversed(FILES):
-        reviews, snippets = reviews_of(folder, domain, 0), snippets_of(folder, domain)
-        for name, fit in baselines(reviews.texts, 0).items():
-            if (domain, name) not in done:
-                row = {"domain": domain, "model": name, "seed": 0, **row_of(fit, reviews, snippets, 0)}
-                with out.open("a") as file:
-                    print(json.dumps(row), file=file)
+    main()
