@@ -5,12 +5,13 @@ It chooses the setting on `validation`, or is given one and no validation data.
 """
 
 from functools import cache, partial
+from itertools import pairwise
 
 import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 SHORT, LONG, WINDOW = 10, 300, 5
@@ -58,7 +59,7 @@ def baselines(corpus, seed):
 
 
 def words_and_bigrams(text):
-    return [*text, *map(" ".join, zip(text, text[1:], strict=False))]
+    return [*text, *map(" ".join, pairwise(text))]
 
 
 class QuadraticSVM:

@@ -88,13 +88,15 @@ class Network(nn.Module):
 
 
 def train_cnn(embedding, train, validation, epochs, *, joint, seed):
-    """A function from token lists to labels, and its number of epochs: `epochs`, or the best on `validation`."""
+    """A function from token lists to labels, and its epochs: `epochs`, or the best on `validation`."""
     torch.manual_seed(seed)
     torch.set_num_threads(1)
 
     def encode(texts):
         index = embedding.key_to_index
-        return [np.r_[PADDING, [index.get(word, -1) + 1 for word in text], PADDING].astype(int) for text in texts]
+        return [
+            np.r_[PADDING, [index.get(word, -1) + 1 for word in text], PADDING].astype(int) for text in texts
+        ]
 
     network = Network(embedding.vectors, joint)
     dense = [*network.filters, network.biases, *network.out.parameters()]

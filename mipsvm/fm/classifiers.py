@@ -1,9 +1,7 @@
 """FM, CFM and PFM as scikit-learn classifiers."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -11,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mipsvm.errors import InputError
@@ -20,7 +18,7 @@ from mipsvm.fm.adagrad import Examples
 from mipsvm.fm.equations import Rows
 from mipsvm.fm.features import Tokens, Vocabulary, is_matrix, matrix_rows, token_lists
 from mipsvm.fm.machine import Machine
-from mipsvm.fm.settings import DEFAULT_T, BagDefaults, BagRule, Settings, check
+from mipsvm.fm.settings import DEFAULT_T, DEFAULT_TOP, BagDefaults, BagRule, Settings, check
 from mipsvm.fm.training import Epoch, Trainer, split
 from mipsvm.options import problem_name, require, require_whole
 from mipsvm.text.bags import TextBags
@@ -39,7 +37,8 @@ class FactorizationMachine(ClassifierMixin, BaseEstimator, Settings):
         intercept_, coef_, factors_: b; (words,) w; (words, k) v, or for PFM (words, t, k).
         vocabulary_, idf_: each word's row in those, and (words,) the idf in its x or None.
         history_, best_epoch_: the losses of each epoch, and the number of the one that was kept.
-        instance_labels_, label_changes_: after `fit_bags`, each text's −1, +1 or 0, and the changes per round.
+        pair_share_: over the training texts, the standard deviation of the pair terms over that of the score.
+        instance_labels_, label_changes_: of `fit_bags`, each text's −1, +1 or 0, and each round's changes.
         layout_: of a loaded model, which column of the training file was what; otherwise None.
     """
 
@@ -117,7 +116,8 @@ class FactorizationMachine(ClassifierMixin, BaseEstimator, Settings):
 
     def predict_bags(self, X: Any) -> np.ndarray:
         """(bags,) labels, under the quotas of `fit_bags` or else those of its defaults."""
-        return self._labels(self._bag_scores(X if isinstance(X, TextBags) else TextBags(X)))
+        bags = X if isinstance(X, TextBags) else TextBags(X)
+        return self._labels(self._bag_scores(self._scores(bags.texts), bags))
 
     def interaction(self, first: Any, second: Any, distance: int | None = None) -> float:
         """⟨v, v⟩ of two words, or of two columns of a matrix. PFM needs their distance; beyond t it is 0."""
@@ -129,8 +129,8 @@ class FactorizationMachine(ClassifierMixin, BaseEstimator, Settings):
         ].astype(float)
         return 0.0 if machine.t and (distance or 1) > machine.t else float(pair[0] @ pair[1])
 
-    def strongest_pairs(self, top: int = 20, X: Any = None) -> pd.DataFrame:
-        """The pairs of words with the largest interaction of either sign; with X, of those that meet in it."""
+    def strongest_pairs(self, top: int = DEFAULT_TOP, X: Any = None) -> pd.DataFrame:
+        """The pairs with the largest interaction of either sign; with X, of those that meet in it."""
         require_whole("top", top, least=1)
         pairs = explaining.strongest_pairs(self._machine, top, None if X is None else self._rows(X))
         return pairs.assign(first=self._names(pairs["first"]), second=self._names(pairs["second"]))
@@ -160,8 +160,6 @@ class FactorizationMachine(ClassifierMixin, BaseEstimator, Settings):
     def _begin(self, X: Any) -> tuple[Rows, Tokens | None]:
         """Forget any earlier fit, and learn the vocabulary."""
         check(self)
-        if hasattr(self, "t"):
-            require_whole("t", self.t, least=1)
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
         self._t: int | None = getattr(self, "t", None)
@@ -202,6 +200,7 @@ class FactorizationMachine(ClassifierMixin, BaseEstimator, Settings):
             if self.span and tokens:
                 machine = spans.calibrate(machine, examples, tokens, self.span, self._weigh)
             self.intercept_, self.coef_, self.factors_, _ = machine
+            self.pair_share_ = explaining.pair_share(machine, examples.rows)
             self.history_, self.best_epoch_, self._bag_rule = trainer.history, epoch.number, rule
         if interrupt:
             raise interrupt
@@ -246,8 +245,8 @@ class FactorizationMachine(ClassifierMixin, BaseEstimator, Settings):
             raise InputError(f"the score of row {finite.argmin()} overflows: its values are too large")
         return scores
 
-    def _bag_scores(self, bags: TextBags) -> np.ndarray:
-        return relabelling.scores_of_bags(self._scores(bags.texts), bags, self._bag_rule or BagRule())
+    def _bag_scores(self, scores: np.ndarray, bags: TextBags) -> np.ndarray:
+        return relabelling.scores_of_bags(scores, bags, self._bag_rule or BagRule())
 
     def _signs(self, labels: np.ndarray) -> np.ndarray:
         return np.where(labels == self.positive_, 1.0, -1.0)

@@ -24,7 +24,7 @@ class Rows(NamedTuple):
 
 
 class Parameters(NamedTuple):
-    """A model, or anything of its shape. A factor takes `blocks` planes of 16 lanes, and spare lanes are 0."""
+    """A model, or anything of its shape. A factor takes `blocks` planes of 16 lanes; spare lanes are 0."""
 
     bias: np.ndarray  # (1,)
     weights: np.ndarray  # (words,)
@@ -59,7 +59,7 @@ def score(model: Parameters, form: Form, rows: Rows, begin: int, end: int) -> fl
 def add_factor_gradient(
     gradient: np.ndarray, slots: np.ndarray, slope: Any, factors: np.ndarray, form: Form, rows: Rows, row: int
 ) -> None:
-    """Add `slope` times the derivative of the row's score by each word's factors to `gradient[slots[word]]`."""
+    """Add `slope` times the score's derivative by each word's factors to `gradient[slots[word]]`."""
     begin, end = rows.starts[row], rows.starts[row + 1]
     if form.positional:
         _positional_gradient(gradient, slots, slope, factors, form, rows, begin, end)

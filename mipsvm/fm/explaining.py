@@ -1,7 +1,7 @@
 """What a model has learned: its strongest pairs of words, and the terms of one text's score."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,9 @@ import pandas as pd
 from mipsvm.errors import InputError
 from mipsvm.fm.equations import Rows
 from mipsvm.fm.machine import Machine
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MAX_EXPLAINED_PAIRS = 20_000_000
 _PRODUCTS_AT_A_TIME = 2**22
@@ -20,12 +23,13 @@ class Explanation:
     """A score as `bias + words.sum() + pairs.sum()`. Above 0, a term speaks for the label `positive`.
 
     Attributes:
-        tokens: the text's tokens. For FM, which knows no order, each known word once.
+        tokens: the text's tokens. If not `ordered`, as for FM, each known word once.
         words: (tokens,) the linear terms w·x.
         pairs: the terms ⟨v, v⟩·x·x of the tokens at the positions `firsts` and `seconds`.
     """
 
     positive: Any
+    ordered: bool
     bias: float
     tokens: list[Any]
     words: np.ndarray
@@ -58,7 +62,13 @@ class Explanation:
             "distance": pd.Series(second - first, dtype="Int64").mask(second < 0),
             "contribution": terms,
         }
-        return pd.DataFrame(columns)
+        return pd.DataFrame(columns).drop(columns=[] if self.ordered else ["position", "distance"])
+
+    def heat_map(self) -> "Figure":
+        """A matplotlib figure with the words' terms on its diagonal and the pairs' below. No window opens."""
+        from mipsvm.fm.heat_map import draw
+
+        return draw(self)
 
 
 def explain(machine: Machine, row: Rows, tokens: list[Any], positive: Any) -> Explanation:
@@ -66,8 +76,13 @@ def explain(machine: Machine, row: Rows, tokens: list[Any], positive: Any) -> Ex
     size = len(row.words)
     reach = min(machine.t or size, size - 1)
     if (count := size * reach - reach * (reach + 1) // 2) > MAX_EXPLAINED_PAIRS:
-        raise InputError(f"the text has {count:,} pairs, and at most {MAX_EXPLAINED_PAIRS:,} can be explained")
-    words, values = np.minimum(row.words, len(machine.weights) - 1), row.values.astype(float)  # unknown: x = 0
+        raise InputError(
+            f"the text has {count:,} pairs, and at most {MAX_EXPLAINED_PAIRS:,} can be explained"
+        )
+    words, values = (
+        np.minimum(row.words, len(machine.weights) - 1),
+        row.values.astype(float),
+    )  # unknown: x = 0
     firsts, seconds, pairs = [np.zeros(0, int)], [np.zeros(0, int)], [np.zeros(0)]
     for distance in range(1, reach + 1):
         terms = factors_at(machine, distance)[words] * values[:, None]
@@ -75,7 +90,15 @@ def explain(machine: Machine, row: Rows, tokens: list[Any], positive: Any) -> Ex
         seconds.append(firsts[-1] + distance)
         pairs.append(np.einsum("ik,ik->i", terms[:-distance], terms[distance:]))
     linear = machine.weights[words] * values + 0.0  # not −0.0
-    return Explanation(positive, machine.bias, tokens, linear, *map(np.concatenate, (firsts, seconds, pairs)))
+    columns = map(np.concatenate, (firsts, seconds, pairs))
+    return Explanation(positive, machine.t is not None, machine.bias, tokens, linear, *columns)
+
+
+def pair_share(machine: Machine, rows: Rows) -> float:
+    """The standard deviation of the rows' pair terms, over that of their scores."""
+    spread = machine.scores(rows).std()
+    pairs = machine._replace(weights=np.zeros_like(machine.weights)).scores(rows)
+    return float(pairs.std() / spread) if spread else 0.0
 
 
 def factors_at(machine: Machine, distance: int) -> np.ndarray:
@@ -84,7 +107,7 @@ def factors_at(machine: Machine, distance: int) -> np.ndarray:
 
 
 def strongest_pairs(machine: Machine, top: int, rows: Rows | None) -> pd.DataFrame:
-    """The pairs of two different words with the largest |⟨v, v⟩|, as numbers; with `rows`, of those in them."""
+    """The pairs of distinct words with the largest |⟨v, v⟩|, as numbers; with `rows`, of those in them."""
     positional = machine.factors.ndim == 3
     found = []
     if rows is None:
@@ -113,7 +136,7 @@ def _frame(factors: np.ndarray, first: np.ndarray, second: np.ndarray, distance:
 
 
 def _neighbours(words: np.ndarray, texts: np.ndarray, distance: int, known: int) -> tuple[np.ndarray, ...]:
-    """The distinct pairs of known words at this distance. Of a pair's two orders, the commoner comes first."""
+    """The distinct pairs of known words at this distance. Of a pair's two orders, the commoner is first."""
     first, second = words[:-distance].astype(np.int64), words[distance:]
     meet = (texts[:-distance] == texts[distance:]) & (first != second) & (np.maximum(first, second) < known)
     codes, counts = np.unique((first * known + second)[meet], return_counts=True)
@@ -143,12 +166,16 @@ def _search(factors: np.ndarray, top: int, floor: float = 0.0) -> tuple[np.ndarr
     factors, norms = factors[order].astype(float), norms[order]
     firsts, seconds, sizes = np.zeros(0, int), np.zeros(0, int), np.zeros(0)
     begin = 1
-    while begin < len(norms) and (partners := np.count_nonzero(norms * norms[begin] > floor)):
+    while begin < len(norms) and (partners := int(np.count_nonzero(norms * norms[begin] > floor))):
         end = begin + max(1, min(begin + 64, _PRODUCTS_AT_A_TIME // min(partners, 2 * begin + 64)))
         products = np.tril(np.abs(factors[begin:end] @ factors[: min(partners, end)].T), begin - 1)
         later, earlier = np.nonzero(products > floor)
         sizes = np.r_[sizes, products[later, earlier]]
         kept = np.argsort(-sizes, kind="stable")[:top]
-        firsts, seconds, sizes = np.r_[firsts, earlier][kept], np.r_[seconds, later + begin][kept], sizes[kept]
+        firsts, seconds, sizes = (
+            np.r_[firsts, earlier][kept],
+            np.r_[seconds, later + begin][kept],
+            sizes[kept],
+        )
         floor, begin = sizes[-1] if len(sizes) == top else floor, end
     return order[firsts], order[seconds]

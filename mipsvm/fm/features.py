@@ -86,13 +86,13 @@ def matrix_rows(matrix: Any) -> Rows:
         matrix = matrix.copy()
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
-    values = np.require(matrix.data, requirements="CW")
+    values = np.require(matrix.data, requirements=["C", "W"])
     return Rows(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), values)
 
 
 def token_lists(texts: Any) -> Iterator[list[str]]:
     """The tokens of each string. A token list stays as it is, and None or NaN is an empty text."""
-    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+    if isinstance(texts, str | bytes) or not hasattr(texts, "__iter__"):
         raise InputError(f"X must be a list of texts or of token lists, but is one {type(texts).__name__}")
     if hasattr(texts, "columns") and texts.shape[1] != 1:
         raise InputError(f"X must be one column of texts, but has {texts.shape[1]} columns")
@@ -103,7 +103,9 @@ def token_lists(texts: Any) -> Iterator[list[str]]:
             yield tokenize(text)
         elif isinstance(text, list | tuple | np.ndarray):
             if odd := [kind for kind in set(map(type, text)) if not issubclass(kind, str)]:
-                raise InputError(f"text {place}: tokens must be strings, but one is of type {odd[0].__name__}")
+                raise InputError(
+                    f"text {place}: tokens must be strings, but one is of type {odd[0].__name__}"
+                )
             yield list(text)
         elif first_missing(np.array([text], dtype=object)) == 0:
             yield []
@@ -147,7 +149,9 @@ def _weigh(tokens: Tokens, scales: np.ndarray, damped: bool, ordered: bool, rep:
             for i in range(first, filled):
                 rows.values[i] /= counts[rows.words[i]] ** rep
         if damped:
-            rows.values[first:filled] *= (max(1, np.count_nonzero(rows.values[first:filled])) / 16) ** -power
+            rows.values[first:filled] *= (
+                max(1, int(np.count_nonzero(rows.values[first:filled]))) / 16
+            ) ** -power
         counts[words] = 0
         rows.starts[text + 1] = filled
     return Rows(rows.starts, rows.words[:filled], rows.values[:filled])

@@ -42,7 +42,7 @@ def table(rows: int, planes: int) -> np.ndarray:
 
 
 def _operation(signature: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Turn `emit(context, builder, *arguments)`, which writes LLVM code, into a function for compiled code."""
+    """Turn `emit(context, builder, *arguments)`, which writes LLVM code, into a compiled function."""
 
     def define(emit: Callable[..., Any]) -> Any:
         def typed() -> Any:

@@ -28,7 +28,9 @@ class Machine(NamedTuple):
         numbers = np.full(len(occurs), len(used), np.uint32)
         numbers[used] = np.arange(len(used))
         model, form = self._replace(weights=self.weights[used], factors=self.factors[used]).pack()
-        return scores_of(model, form, rows._replace(words=numbers[rows.words]), np.arange(len(rows.starts) - 1))
+        return scores_of(
+            model, form, rows._replace(words=numbers[rows.words]), np.arange(len(rows.starts) - 1)
+        )
 
     def pack(self) -> tuple[Parameters, Form]:
         """The layout for compiled code, with a last row of zeros for unknown words."""
@@ -47,7 +49,9 @@ def zeros(shape: tuple[int, ...], t: int | None) -> tuple[Parameters, Form]:
             f"the factors of {words:,} words would take {entries:,} numbers, and the limit is "
             f"{MAX_FACTOR_ENTRIES:,}: lower {'t or ' * positional}k, or raise min_count"
         )
-    model = Parameters(np.zeros(1, np.float32), np.zeros(words + 1, np.float32), lanes.table(words + 1, planes))
+    model = Parameters(
+        np.zeros(1, np.float32), np.zeros(words + 1, np.float32), lanes.table(words + 1, planes)
+    )
     return model, Form(min(int(t or UNLIMITED), UNLIMITED), positional, blocks)
 
 

@@ -1,4 +1,4 @@
-"""Labels for the texts of labelled bags: Algorithm 1 of Correia et al., with any model in place of the SVM."""
+"""Labels for the texts of labelled bags: Algorithm 1 of Correia et al., with any model for the SVM."""
 
 from collections.abc import Callable
 
@@ -18,7 +18,11 @@ def quota_problem(bags: Bags, rule: BagRule) -> Problem:
 
 
 def alternate(
-    problem: Problem, fit_and_score: Callable[[np.ndarray], np.ndarray], max_rounds: int, folds: int, seed: int
+    problem: Problem,
+    fit_and_score: Callable[[np.ndarray], np.ndarray],
+    max_rounds: int,
+    folds: int,
+    seed: int,
 ) -> tuple[np.ndarray, list[int]]:
     """The texts' labels, −1, +1 or 0 where ignored, and how many of them each round changed.
 

@@ -10,7 +10,7 @@ from mipsvm.options import Defaults, Options, is_number, require, require_choice
 MACHINES = ("fm", "cfm", "pfm")
 WEIGHTINGS = ("tf-idf", "none")
 L2_PERIODS = ("epoch", "occurrence")
-DEFAULT_MACHINE, DEFAULT_T = "pfm", 5
+DEFAULT_MACHINE, DEFAULT_T, DEFAULT_FOLDS, DEFAULT_TOP = "pfm", 5, 5, 20
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -38,6 +38,7 @@ class Settings:
 def check(settings: Settings) -> None:
     for name in "k", "batch_size", "max_epochs", "patience", "min_count":
         require_whole(name, getattr(settings, name), least=1)
+    require_whole("t", getattr(settings, "t", DEFAULT_T), least=1)
     require_whole("span", settings.span, least=0)
     rate, share = settings.learning_rate, settings.validation_fraction
     require(is_number(rate) and 0 < rate < math.inf, "learning_rate", "a finite number above 0", rate)

@@ -33,7 +33,7 @@ def two_classes(labels: np.ndarray, positive: Any) -> tuple[np.ndarray, Any]:
     if len(classes) == 1:
         raise InputError(f"there is only one class: every text is labelled {classes.tolist()[0]!r}")
     if len(classes) > 2:
-        is_continuous = classes.dtype.kind == "f" and (classes != classes.round()).any()
+        is_continuous = classes.dtype.kind == "f" and bool((classes != classes.round()).any())
         raise InputError(
             "Only binary classification is supported, "
             f"but the labels take {len(classes)} {'continuous ' * is_continuous}values"
@@ -41,7 +41,7 @@ def two_classes(labels: np.ndarray, positive: Any) -> tuple[np.ndarray, Any]:
     if len(set(map(spelling, classes))) == 1:
         raise InputError(f"there is only one class, in the two spellings {classes.tolist()}")
     try:
-        place = encode_labels(classes, positive)[0].argmax()
+        place = int(encode_labels(classes, positive)[0].argmax())
     except InputError:
         if positive is not None:
             raise

@@ -14,7 +14,7 @@ from mipsvm.fm.settings import Settings, penalties
 from mipsvm.options import available_cores
 
 START_SPREAD = 0.01
-# AdaGrad's sums of squares start here. From 0, a word's first step would be the longest whatever its gradient.
+# AdaGrad's sums of squares start here. From 0, every first step would have the full length.
 START_SQUARES = [0.01, 0.01]
 # Fewer held-out rows than this would stop training by chance.
 FEWEST_HELD_OUT = 20
@@ -61,7 +61,9 @@ class Trainer:
 
         shares = 1 / np.maximum(occurrences, 1) if settings.l2_per == "epoch" else np.ones(len(occurrences))
         with np.errstate(over="ignore"):
-            rate, l2_weights, l2_factors = np.array([settings.learning_rate, *penalties(settings)], np.float32)
+            rate, l2_weights, l2_factors = np.array(
+                [settings.learning_rate, *penalties(settings)], np.float32
+            )
         self._rates = Rates(rate, l2_weights, l2_factors, shares.astype(np.float32))
         self._batch_size = int(min(settings.batch_size, len(train)))
         self._steps = math.ceil(len(train) / self._batch_size)
@@ -90,7 +92,8 @@ class Trainer:
         if self.best is None:
             raise _diverged("the held-out scores overflowed")
         scores = scores_of(*self.best[1].pack(), self.examples.rows, self.train)
-        if not (loss := mean_loss(scores, self.examples, self.train)) <= DIVERGED_LOSS:
+        loss = max(mean_loss(scores, self.examples, self.train), self.best[0].validation_loss or 0)
+        if not loss <= DIVERGED_LOSS:
             raise _diverged(f"its loss is {loss:.3g}, where guessing has 0.69")
 
     def epoch(self, pool: Executor) -> float:

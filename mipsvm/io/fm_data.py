@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,6 +19,7 @@ from mipsvm.io.reading import naming
 from mipsvm.io.source import Source
 from mipsvm.io.table import Table
 from mipsvm.io.texts import read_text_dataset
+from mipsvm.labels import is_obvious
 from mipsvm.text.bags import TextBags
 
 _HEADER_LINES = 20
@@ -28,7 +28,7 @@ _HEADER_LINES = 20
 def read_fm_dataset(
     source: Any, *, need_labels: bool = True, like: Layout | None = None, **options: Any
 ) -> Dataset:
-    """As `read_text_dataset`, with each text a bag of its own unless `bag_column` is given.
+    """As `read_text_dataset`, with each text a bag of its own unless an option or `like` speaks of bags.
 
     A file is read as snippets if neither a header nor an option names its columns.
     """
@@ -39,11 +39,15 @@ def read_fm_dataset(
         with naming(source):
             if table := _headless(Source(source, options.get("encoding")), like, need_labels):
                 return _dataset(table, need_labels, options.get("positive"))
-    if like and like.bag_column:
-        # Texts are judged one by one here, so the labels of the training data's bags are no use.
-        label = like.instance_label_column or like.label_column
-        like = replace(like, bag_column=None, bag_rule=None, instance_label_column=None, label_column=label)
-    return read_text_dataset(source, need_bags=False, need_labels=need_labels, like=like, **options)
+    need_bags = "bag_rule" in options or "labels" in options
+    return read_text_dataset(source, need_bags=need_bags, need_labels=need_labels, like=like, **options)
+
+
+def read_for_machine(model: Any, source: Any, **options: Any) -> Dataset:
+    """New data, read as the model's training data was. Where its labels are obvious ones, others will do."""
+    if not is_obvious(tuple(model._labels(np.array([-1, 1])))):
+        options.setdefault("positive", model.positive_)
+    return read_fm_dataset(source, like=model.layout_ or Layout("unknown"), **options)
 
 
 def _read_pipe(source: Any, **arguments: Any) -> Dataset:

@@ -3,59 +3,62 @@
 import dataclasses
 import math
 import os
-from collections.abc import Mapping
-from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from sklearn.base import clone
 
 from mipsvm.errors import InputError
 from mipsvm.estimators import MILSVC
 from mipsvm.estimators.rule import Rule
+from mipsvm.fm.settings import MACHINES, Settings
 from mipsvm.io.archive import DAMAGE, damaged, expect, needs_upgrade, read_archive, write_archive
 from mipsvm.io.embedders import EMBEDDER_KINDS, describe_embedder, restore_embedder
 from mipsvm.io.layout import Layout
+from mipsvm.io.model_fields import describe_classes, plain, restore_classes, restore_parameters
 from mipsvm.kernels import Kernel
 from mipsvm.options import KERNELS, PROBLEMS, SOLVERS
 from mipsvm.scaling import Scaling
 
+if TYPE_CHECKING:
+    from mipsvm.fm.classifiers import FactorizationMachine
 
-def save_model(model: MILSVC, path: str | os.PathLike[str], *, layout: Layout | None = None) -> None:
+# Their code is imported only where one is saved or loaded, since it needs numba.
+_MACHINE_KINDS = [name.upper() for name in MACHINES]
+
+
+def save_model(
+    model: "MILSVC | FactorizationMachine", path: str | os.PathLike[str], *, layout: Layout | None = None
+) -> None:
     """Write a fitted model to one file, whole or not at all.
 
     `layout`, from `read_dataset`, says which column was what, so that `mipsvm predict` needs no flags.
     """
-    if not isinstance(model, MILSVC):
+    if not isinstance(model, MILSVC | Settings):
         raise InputError(
-            f"save_model takes a MILSVC, not a {type(model).__name__}: of a search, save best_estimator_; "
-            "in place of a scaler in a pipeline, use standardize=True"
+            f"save_model takes a MILSVC or a factorization machine, not a {type(model).__name__}: of a "
+            "search, save best_estimator_; in place of a scaler in a pipeline, use standardize=True"
         )
-    if not hasattr(model, "classes_"):
+    if not hasattr(model, "classes_" if isinstance(model, MILSVC) else "factors_"):
         raise InputError("the model is not fitted: call fit before save_model")
+    if isinstance(model, MILSVC):
+        steps = [] if model.embedder_ is None else [describe_embedder(model.embedder_)]
+        steps.append(_describe_milsvc(model))
+    else:
+        from mipsvm.io.fm_models import describe_machine
+
+        steps = [describe_machine(model)]
     layout = layout or model.layout_
-    steps = [] if model.embedder_ is None else [describe_embedder(model.embedder_)]
-    steps.append(_describe_milsvc(model))
     write_archive(path, {"columns": layout and dataclasses.asdict(layout), "steps": steps})
 
 
-def load_model(path: str | os.PathLike[str]) -> MILSVC:
-    """The model in a file, ready to predict. Its `layout_` says which column was what, or is None.
+def load_model(path: str | os.PathLike[str]) -> Any:
+    """The MILSVC or factorization machine in a file. Its `layout_` says which column was what, or is None.
 
-    Loading runs no code from the file. The model has no `result_`, which needs the training data.
+    Loading runs no code from the file. The model has no `result_` or `history_`, which belong to training.
     """
     content = read_archive(path)
     try:
-        # A step that we do not know must never be skipped.
-        for step in content["steps"]:
-            if step["kind"] not in ("MILSVC", *EMBEDDER_KINDS):
-                raise needs_upgrade(path, f"the model has a step of the unknown kind {step['kind']!r}")
-        *before, step = content["steps"]
-        if step["kind"] in EMBEDDER_KINDS:
-            raise InputError(f"{path} holds an embedder and no model: give it to --embedder-from")
-        model = _restore_milsvc(step)
-        if before:
-            _add_embedder(model, before, path)
+        model = _restore_steps(content["steps"], path)
         model.layout_ = content["columns"] and _restore_layout(content["columns"])
     except InputError:
         raise
@@ -64,17 +67,50 @@ def load_model(path: str | os.PathLike[str]) -> MILSVC:
     return model
 
 
+def load_svm(path: str | os.PathLike[str]) -> MILSVC:
+    """As `load_model`, for the commands that take no factorization machine."""
+    if not isinstance(model := load_model(path), MILSVC):
+        raise InputError(f"{path} holds a factorization machine: use mipsvm fm predict, evaluate or explain")
+    return model
+
+
+def load_machine(path: str | os.PathLike[str]) -> "FactorizationMachine":
+    """As `load_model`, for the commands that take only a factorization machine of texts."""
+    if isinstance(model := load_model(path), MILSVC):
+        raise InputError(f"{path} holds an SVM: use mipsvm predict or mipsvm evaluate, without fm")
+    if model.vocabulary_ is None:
+        raise InputError(f"{path} was fitted on a matrix, so it cannot read texts: use it from Python")
+    return model
+
+
+def _restore_steps(steps: list[dict[str, Any]], path: object) -> Any:
+    # A step that we do not know must never be skipped.
+    for step in steps:
+        if step["kind"] not in ("MILSVC", *EMBEDDER_KINDS, *_MACHINE_KINDS):
+            raise needs_upgrade(path, f"the model has a step of the unknown kind {step['kind']!r}")
+    *before, step = steps
+    if step["kind"] in EMBEDDER_KINDS:
+        raise InputError(f"{path} holds an embedder and no model: give it to --embedder-from")
+    if step["kind"] in _MACHINE_KINDS:
+        from mipsvm.io.fm_models import restore_machine
+
+        expect(not before, "steps")
+        return restore_machine(step, path)
+    model = _restore_milsvc(step)
+    if before:
+        _add_embedder(model, before, path)
+    return model
+
+
 def _describe_milsvc(model: MILSVC) -> dict[str, Any]:
     results = getattr(model, "result_", [])
-    dtype = model.classes_.dtype
     parameters = model.get_params(deep=False)
     if not isinstance(model.embedder, str):
         parameters["embedder"] = None  # its own step has its parameters
     return {
         "kind": "MILSVC",
-        "parameters": {name: _plain(value) for name, value in parameters.items()},
-        "classes": [_plain(label) for label in model.classes_.tolist()],
-        "class_type": "str" if dtype.kind == "U" else dtype.name,
+        "parameters": {name: plain(value) for name, value in parameters.items()},
+        **describe_classes(model.classes_),
         "positive_class": model._positive_place,
         "n_features": model.n_features_in_,
         "feature_names": model.feature_names_in_.tolist() if hasattr(model, "feature_names_in_") else None,
@@ -90,22 +126,10 @@ def _describe_rule(rule: Rule) -> dict[str, Any]:
     return vars(rule) | {"kernel": vars(rule.kernel), "scaling": rule.scaling and vars(rule.scaling)}
 
 
-def _plain(value: Any) -> Any:
-    """A parameter or a label for JSON, which has no infinity and whose keys are all strings."""
-    if isinstance(value, Mapping):
-        return [[_plain(key), _plain(item)] for key, item in value.items()]
-    if isinstance(value, bool | np.bool_):
-        return bool(value)
-    if isinstance(value, Real):
-        return int(value) if isinstance(value, Integral) else "inf" if value == math.inf else float(value)
-    return getattr(value, "__name__", repr(value)) if callable(value) else value
-
-
 def _restore_milsvc(step: dict[str, Any]) -> MILSVC:
-    classes, place = np.array(step["classes"], _label_type(step["class_type"])), step["positive_class"]
+    classes, place = restore_classes(step), step["positive_class"]
     width, names = step["n_features"], step["feature_names"]
     rules = [_restore_rule(rule, width) for rule in step["rules"]]
-    expect(classes.ndim == 1 and len(classes) >= 2, "classes")
     expect(type(place) is int and place in (0, 1) if len(classes) == 2 else place is None, "positive_class")
     expect(len(rules) == (len(classes) if place is None else 1), "rules")
     expect(names is None or len(names) == width, "feature_names")
@@ -121,17 +145,9 @@ def _add_embedder(model: MILSVC, steps: list[dict[str, Any]], path: object) -> N
     model.embedder = model.embedder or clone(model.embedder_)
 
 
-def _label_type(name: str) -> np.dtype:
-    expect(name in ("str", "object") or np.dtype(name).kind in "biuf", "class_type")
-    return np.dtype(name)
-
-
 def _restore_parameters(saved: dict[str, Any]) -> dict[str, Any]:
-    """They matter only if the model is fitted again, so those of a later release can be left out."""
-    parameters = {name: saved.get(name, default) for name, default in MILSVC().get_params().items()}
+    parameters = restore_parameters(saved, MILSVC().get_params())
     parameters["time_limit"] = float(parameters["time_limit"])
-    if isinstance(parameters["class_weight"], list):
-        parameters["class_weight"] = dict(parameters["class_weight"])
     if parameters["solver"] not in SOLVERS:
         del parameters["solver"]  # a user's own solver is code, and a file may not choose code to import
     return parameters

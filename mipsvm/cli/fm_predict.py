@@ -1,0 +1,26 @@
+"""`mipsvm fm predict`: label new texts, or with `--bag-column` their bags."""
+
+import argparse
+
+from mipsvm.cli import flags, fm_flags, output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file from mipsvm fm fit")
+    fm_flags.add_data_flags(parser)
+    flags.add_output_flags(parser, out="write the CSV here, not to standard output")
+    parser.epilog = "There is a row for each text, or with --bag-column for each bag."
+
+
+def run(args: argparse.Namespace) -> None:
+    from mipsvm.fm.evaluating import predictions
+    from mipsvm.io.models import load_machine
+    from mipsvm.io.spreadsheet import write_csv
+
+    model = load_machine(args.model)
+    bags = fm_flags.read_data(args, model, need_labels=False).bags
+    table = predictions(model, bags, grouped=args.bag_column is not None)
+    if args.out or not args.json:
+        write_csv(args.out, list(table), zip(*table.values(), strict=True))
+    if args.json:
+        print(output.to_json({"format_version": 1, **table}))

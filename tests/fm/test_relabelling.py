@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from mipsvm import InputError
+from mipsvm.fm import CFMClassifier
+from tests.fm.support import by_word, planted
+
+
+def bags_of_five(count, seed):
+    """Three texts of each bag agree with its label. Returns the bags, their labels, and the texts' labels."""
+    texts, truth = planted(5 * count, seed, by_word)
+    pools = [[text for text, own in zip(texts, truth, strict=True) if own == side] for side in (0, 1)]
+    labels = np.arange(count) % 2
+    truth = np.array([[label, 1 - label, label, 1 - label, label] for label in labels])
+    return [[pools[side].pop() for side in row] for row in truth], labels, truth.ravel()
+
+
+BAGS, LABELS, TRUTH = bags_of_five(200, 0)
+
+
+def test_relabelling_finds_the_dissenting_texts_that_the_bag_label_hides():
+    relabelled, inherited = (CFMClassifier(threads=1).fit_bags(BAGS, LABELS, max_rounds=n) for n in (3, 0))
+    assert np.mean((inherited.instance_labels_ > 0) == TRUTH) == 0.6
+    assert np.mean((relabelled.instance_labels_ > 0) == TRUTH) > 0.9
+    bags, labels, _ = bags_of_five(100, 1)
+    assert np.mean(relabelled.predict_bags(bags) == labels) > np.mean(inherited.predict_bags(bags) == labels)
+
+
+@pytest.mark.parametrize(("problem", "in_negative", "others"), [(3, 4, {-1, 1}), (4, 2, {0})])
+def test_the_labels_keep_the_quotas_even_against_the_texts(problem, in_negative, others):
+    model = CFMClassifier().fit_bags(
+        BAGS, LABELS, problem=problem, theta_pos=0.8, theta_neg=0.4, max_rounds=1
+    )
+    signs = model.instance_labels_.reshape(-1, 5) * (2 * LABELS[:, None] - 1)
+    assert ((signs == 1).sum(axis=1) >= np.where(LABELS, 4, in_negative)).all()
+    assert set(signs.ravel()) == {1} | others
+
+
+def test_bags_without_labels_are_refused():
+    with pytest.raises(InputError, match="one label for each of the 200 bags"):
+        CFMClassifier().fit_bags(BAGS)
