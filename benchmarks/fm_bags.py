@@ -1,0 +1,50 @@
+"""Training on bag labels alone: relabelling under the θ quotas, against giving each review its bag's label.
+
+    python benchmarks/fm_bags.py REVIEWS --bag-column movie [--bags N] [--folds N] [--machine pfm]
+
+A bag's label is the majority of its reviews' labels, and only the last row trains on those.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from mipsvm.fm.classifiers import CLASSIFIERS
+from mipsvm.fm.evaluating import cross_validate
+from mipsvm.fm.settings import DEFAULT_MACHINE
+from mipsvm.io.fm_data import read_fm_dataset
+
+METHODS = {
+    "Each review gets its bag's label": lambda model, bags: model.fit_bags(bags, max_rounds=0),
+    "Relabelling": lambda model, bags: model.fit_bags(bags),
+    "Relabelling, `relabel_folds=1`": lambda model, bags: model.fit_bags(bags, relabel_folds=1),
+    "The reviews' true labels": lambda model, bags: model.fit(bags.texts, bags.instance_labels),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("reviews", type=Path)
+    parser.add_argument("--bag-column", required=True)
+    parser.add_argument("--bags", type=int, help="use a sample of this many")
+    parser.add_argument("--folds", type=int, default=3)
+    parser.add_argument("--machine", choices=CLASSIFIERS, default=DEFAULT_MACHINE)
+    args = parser.parse_args()
+    options = {"bag_column": args.bag_column, "instance_label_column": "label", "bag_rule": "majority"}
+    bags = read_fm_dataset(args.reviews, **options).bags
+    bags = bags.sample(args.bags, 0) if args.bags else bags
+    dissent = np.mean(bags.instance_labels != bags.labels[bags.bag_index])
+    print(f"{len(bags):,} bags, {bags.n_instances:,} reviews, of which {dissent:.1%} go against their bag\n")
+    print("| Trained on | Reviews | Bags | Reviews, fold by fold |", "| --- " * 4 + "|", sep="\n")
+    for name, fit in METHODS.items():
+        folds = list(
+            cross_validate(CLASSIFIERS[args.machine](threads=1), bags, fit, args.folds, grouped=True)
+        )
+        texts, whole = ([fold[level]["accuracy"] for fold in folds] for level in ("texts", "bags"))
+        each = ", ".join(f"{accuracy:.3f}" for accuracy in texts)
+        print(f"| {name} | {np.mean(texts):.3f} | {np.mean(whole):.3f} | {each} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
