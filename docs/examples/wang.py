@@ -32,7 +32,7 @@ FILES = {
 }
 PER_CLASS, FOLDS = 1000, 5
 # The paper's η and λ, on plain occurrences of words, and with no second look at the threshold.
-PAPER = {"learning_rate": 0.01, "l2": 1, "l2_factors": 1, "weighting": "none", "span": 0}
+PAPER = {"learning_rate": 0.01, "l2": 1, "l2_factors": 1, "damping": 0, "weighting": "none", "span": 0}
 
 
 @dataclass
@@ -76,12 +76,11 @@ def machine(model, train, validation, epochs):
 
 def machines(seed):
     kinds = {"FM": FMClassifier, "CFM": CFMClassifier, "PFM": PFMClassifier}
-    variants = {"": {}, " span=0": {"span": 0}, " paper": PAPER, " literal": PAPER | {"l2_per": "occurrence"}}
-    return {
-        name + variant: partial(machine, kind(threads=1, seed=seed, **settings))
-        for variant, settings in variants.items()
-        for name, kind in kinds.items()
-    }
+    models = {name: kind() for name, kind in kinds.items()}
+    models["PFM span=0"] = PFMClassifier(span=0)
+    models |= {f"{name} paper": kind(**PAPER) for name, kind in kinds.items()}
+    models["PFM literal"] = PFMClassifier(**PAPER, l2_per="occurrence")
+    return {name: partial(machine, model.set_params(threads=1, seed=seed)) for name, model in models.items()}
 
 
 def measure(fit, train, validation, test, setting=None):

@@ -8,7 +8,15 @@ from mipsvm.cli import flags
 from mipsvm.cli.flags import Flags, flag
 from mipsvm.cli.values import class_weight, number, whole
 from mipsvm.errors import InputError
-from mipsvm.fm.settings import DEFAULT_MACHINE, DEFAULT_T, MACHINES, BagDefaults, BagRule, Settings
+from mipsvm.fm.settings import (
+    DEFAULT_MACHINE,
+    DEFAULT_T,
+    L2_FACTORS,
+    MACHINES,
+    BagDefaults,
+    BagRule,
+    Settings,
+)
 from mipsvm.options import PROBLEMS, require, require_choice
 
 if TYPE_CHECKING:
@@ -17,6 +25,7 @@ if TYPE_CHECKING:
     from mipsvm.io import Dataset
     from mipsvm.text import TextBags
 
+_L2_FACTORS = ", ".join(f"{cost:g} for {machine}" for machine, cost in L2_FACTORS.items())
 _MODEL: Flags = {
     "machine": flag("NAME", ", ".join(MACHINES), str.lower, DEFAULT_MACHINE),
     "t": flag("N", "for cfm and pfm: the largest distance at which words interact", whole, DEFAULT_T),
@@ -28,8 +37,9 @@ _MODEL: Flags = {
 _TRAINING: Flags = {
     "learning_rate": flag("RATE", "AdaGrad's η", number),
     "l2": flag("COST", "λ for the words' weights", number),
-    "l2_factors": flag("COST", "λ for the factors", number),
+    "l2_factors": flag("COST", f"λ for the factors (default: {_L2_FACTORS})", number),
     "l2_per": flag("UNIT", "apply λ to a word once per epoch, or per occurrence"),
+    "damping": flag("SUM", "AdaGrad's start for the weights, which leaves the factors time to grow", number),
     "batch_size": flag("N", "the texts in a step", whole),
     "max_epochs": flag("N", "the most passes over the texts", whole),
     "validation_fraction": flag("SHARE", "held out to stop early; with 0, all epochs run", number),
@@ -59,7 +69,7 @@ def add_data_flags(parser: argparse.ArgumentParser, *, optional: bool = False) -
 def add_training_flags(parser: argparse.ArgumentParser) -> None:
     """The help shows the defaults, but a flag that is not given stays None, so that a useless one shows."""
     for title, group in ("model", _MODEL), ("training", _TRAINING), ("with --bag-column", _BAGS):
-        flags.add_group(parser, title, group, (), (), vars(Settings()))
+        flags.add_group(parser, title, group, (), (), vars(Settings()) | {"l2_factors": None})
         parser.set_defaults(**dict.fromkeys(group))
 
 

@@ -18,7 +18,7 @@ from mipsvm.fm.adagrad import Examples
 from mipsvm.fm.equations import Rows
 from mipsvm.fm.features import Tokens, Vocabulary, is_matrix, matrix_rows, token_lists
 from mipsvm.fm.machine import Machine
-from mipsvm.fm.settings import DEFAULT_T, DEFAULT_TOP, BagDefaults, BagRule, Settings, check
+from mipsvm.fm.settings import DEFAULT_T, DEFAULT_TOP, L2_FACTORS, BagDefaults, BagRule, Settings, check
 from mipsvm.fm.training import Epoch, Trainer, split
 from mipsvm.options import problem_name, require, require_whole
 from mipsvm.text.bags import TextBags
@@ -236,7 +236,7 @@ class FactorizationMachine(ClassifierMixin, BaseEstimator, Settings):
         return self._weigh(Vocabulary(self.vocabulary_, self.idf_).number(X))
 
     def _weigh(self, tokens: Tokens) -> Rows:
-        return Vocabulary(self.vocabulary_ or {}, self.idf_).rows(tokens, ordered=self._t is not None)
+        return Vocabulary(self.vocabulary_ or {}, self.idf_).rows(tokens, self._t)
 
     def _scores(self, X: Any) -> np.ndarray:
         """The equation's scores, where above 0 means `positive_`."""
@@ -279,11 +279,14 @@ class FMClassifier(FactorizationMachine):
     X may also be a sparse or dense matrix, whose entries are then the x.
     """
 
+    l2_factors: float = L2_FACTORS["fm"]
+
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class CFMClassifier(FactorizationMachine):
     """Equation (7): two words interact, by ⟨v_i, v_j⟩·x_i·x_j, if they stand at most `t` apart."""
 
+    l2_factors: float = L2_FACTORS["cfm"]
     t: int = DEFAULT_T
 
 

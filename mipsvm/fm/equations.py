@@ -12,7 +12,7 @@ import numpy as np
 from mipsvm.fm.lanes import load, spread, store, total
 from mipsvm.qp.compiling import lean, step
 
-UNLIMITED = 2**62
+_UNLIMITED = 2**62
 
 
 class Rows(NamedTuple):
@@ -37,6 +37,10 @@ class Form(NamedTuple):
     reach: int
     positional: bool
     blocks: int
+
+
+def reach_of(t: int | None) -> int:
+    return min(int(t or _UNLIMITED), _UNLIMITED)
 
 
 @lean

@@ -12,12 +12,13 @@ import numpy as np
 from scipy import sparse
 
 from mipsvm.errors import InputError
-from mipsvm.fm.equations import Rows
+from mipsvm.fm.equations import Rows, reach_of
 from mipsvm.labels import first_missing
 from mipsvm.qp.compiling import compiled
 from mipsvm.text.tokens import tokenize
 
-POWERS = [0.5, 0.0]
+# A text with this many pairs, which is about 16 tokens at t = 5, has its x as they are.
+_USUAL_PAIRS = 64
 
 
 class Tokens(NamedTuple):
@@ -56,11 +57,11 @@ class Vocabulary:
         unknown = repeat(len(self.numbers))
         return _flatten(map(self.numbers.get, tokens, unknown) for tokens in token_lists(texts))
 
-    def rows(self, tokens: Tokens, *, ordered: bool) -> Rows:
-        """An `ordered` row has a position for each token. Otherwise it holds each known word once."""
+    def rows(self, tokens: Tokens, t: int | None) -> Rows:
+        """With a `t`, a row has a position for each token. For FM it holds each known word once."""
         scales = np.zeros(len(self.numbers) + 1, np.float32)
         scales[:-1] = 1 if self.idf is None else self.idf
-        return _weigh(tokens, scales, self.idf is not None, ordered, *POWERS)
+        return _weigh(tokens, scales, self.idf is not None, t is not None, reach_of(t))
 
 
 def is_matrix(X: Any) -> bool:
@@ -133,25 +134,31 @@ def _count_holders(tokens: Tokens, size: int) -> np.ndarray:
 
 
 @compiled
-def _weigh(tokens: Tokens, scales: np.ndarray, damped: bool, ordered: bool, rep: float, power: float) -> Rows:
+def _weigh(tokens: Tokens, scales: np.ndarray, damped: bool, ordered: bool, reach: int) -> Rows:
     size = len(tokens.words)
     rows = Rows(np.zeros_like(tokens.starts), np.empty(size, np.uint32), np.empty(size, np.float32))
     counts, filled = np.zeros(len(scales), np.int64), 0
     for text in range(len(tokens.starts) - 1):
         words = tokens.words[tokens.starts[text] : tokens.starts[text + 1]]
-        first = filled
+        first, known = filled, 0
         for word in words:
             counts[word] += 1
             if ordered or (counts[word] == 1 and scales[word] > 0):
                 rows.words[filled], rows.values[filled] = word, scales[word]
                 filled += 1
-        if damped and ordered:
-            for i in range(first, filled):
-                rows.values[i] /= counts[rows.words[i]] ** rep
+                known += scales[word] > 0
         if damped:
-            rows.values[first:filled] *= (
-                max(1, int(np.count_nonzero(rows.values[first:filled]))) / 16
-            ) ** -power
-        counts[words] = 0
+            factor = _length_factor(known, reach)
+            for i in range(first, filled):
+                rows.values[i] *= factor / np.sqrt(counts[rows.words[i]]) if ordered else factor
+        for word in words:
+            counts[word] = 0
         rows.starts[text + 1] = filled
     return Rows(rows.starts, rows.words[:filled], rows.values[:filled])
+
+
+@compiled
+def _length_factor(size: int, reach: int) -> float:
+    """A sum of p pair terms grows as √p, and each has two x. So this gives it one scale at any length."""
+    reach = min(reach, size - 1)
+    return (_USUAL_PAIRS / max(1, size * reach - reach * (reach + 1) // 2)) ** 0.25

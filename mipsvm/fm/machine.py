@@ -6,7 +6,7 @@ import numpy as np
 
 from mipsvm.errors import InputError
 from mipsvm.fm import lanes
-from mipsvm.fm.equations import UNLIMITED, Form, Parameters, Rows, score_rows
+from mipsvm.fm.equations import Form, Parameters, Rows, reach_of, score_rows
 
 # Floats in the table of factors, which is 2 GiB. Training holds three such tables.
 MAX_FACTOR_ENTRIES = 2**29
@@ -52,7 +52,7 @@ def zeros(shape: tuple[int, ...], t: int | None) -> tuple[Parameters, Form]:
     model = Parameters(
         np.zeros(1, np.float32), np.zeros(words + 1, np.float32), lanes.table(words + 1, planes)
     )
-    return model, Form(min(int(t or UNLIMITED), UNLIMITED), positional, blocks)
+    return model, Form(reach_of(t), positional, blocks)
 
 
 def unpack(model: Parameters, shape: tuple[int, ...], t: int | None) -> Machine:

@@ -10,6 +10,8 @@ from mipsvm.options import Defaults, Options, is_number, require, require_choice
 MACHINES = ("fm", "cfm", "pfm")
 WEIGHTINGS = ("tf-idf", "none")
 L2_PERIODS = ("epoch", "occurrence")
+# The more pairs share a factor, the stronger the penalty that it needs.
+L2_FACTORS = {"fm": 2.0, "cfm": 0.5, "pfm": 0.15}
 DEFAULT_MACHINE, DEFAULT_T, DEFAULT_FOLDS, DEFAULT_TOP = "pfm", 5, 5, 20
 
 
@@ -20,8 +22,9 @@ class Settings:
     k: int = 10
     learning_rate: float = 0.05
     l2: float = 1.0
-    l2_factors: float | None = None
+    l2_factors: float = L2_FACTORS["pfm"]
     l2_per: str = "epoch"
+    damping: float = 10.0
     batch_size: int = 32
     max_epochs: int = 100
     validation_fraction: float = 0.1
@@ -43,16 +46,12 @@ def check(settings: Settings) -> None:
     rate, share = settings.learning_rate, settings.validation_fraction
     require(is_number(rate) and 0 < rate < math.inf, "learning_rate", "a finite number above 0", rate)
     require(is_number(share) and 0 <= share < 1, "validation_fraction", "at least 0 and below 1", share)
-    for name, l2 in zip(("l2", "l2_factors"), penalties(settings), strict=True):
-        require(is_number(l2) and 0 <= l2 < math.inf, name, "a finite number from 0", l2)
+    for name in "l2", "l2_factors", "damping":
+        value = getattr(settings, name)
+        require(is_number(value) and 0 <= value < math.inf, name, "a finite number from 0", value)
     require_choice("l2_per", settings.l2_per, L2_PERIODS)
     require_choice("weighting", settings.weighting, WEIGHTINGS)
     Options(threads=settings.threads, seed=settings.seed)
-
-
-def penalties(settings: Settings) -> tuple[float, float]:
-    """λ for the words' weights, and for their factors."""
-    return settings.l2, settings.l2 if settings.l2_factors is None else settings.l2_factors
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,14 @@ import numpy as np
 from mipsvm.errors import InputError
 from mipsvm.fm.adagrad import Examples, Rates, descend, empty_batch
 from mipsvm.fm.machine import Machine, scores_of, unpack, zeros
-from mipsvm.fm.settings import Settings, penalties
+from mipsvm.fm.settings import Settings
 from mipsvm.options import available_cores
 
 START_SPREAD = 0.01
 # AdaGrad's sums of squares start here. From 0, every first step would have the full length.
-START_SQUARES = [0.01, 0.01]
+START_SQUARES = 1e-4
+# Few rows give small gradients, which the full damping would smother.
+MOST_DAMPING_PER_ROW = 1 / 16
 # Fewer held-out rows than this would stop training by chance.
 FEWEST_HELD_OUT = 20
 # The held-out loss counts as better only by this much.
@@ -48,8 +50,8 @@ class Trainer:
         self._random = np.random.default_rng(settings.seed)
         self._model, self._form = zeros(shape, t)
         self._squares, _ = zeros(shape, t)
-        self._squares.bias[:] = self._squares.weights[:] = START_SQUARES[0]
-        self._squares.factors[:] = START_SQUARES[1]
+        self._squares.bias[:] = self._squares.factors[:] = START_SQUARES
+        self._squares.weights[:] = START_SQUARES + min(settings.damping, MOST_DAMPING_PER_ROW * len(train))
 
         lengths = np.diff(examples.rows.starts)
         is_trained = np.isin(np.arange(len(lengths)), train)
@@ -61,10 +63,8 @@ class Trainer:
 
         shares = 1 / np.maximum(occurrences, 1) if settings.l2_per == "epoch" else np.ones(len(occurrences))
         with np.errstate(over="ignore"):
-            rate, l2_weights, l2_factors = np.array(
-                [settings.learning_rate, *penalties(settings)], np.float32
-            )
-        self._rates = Rates(rate, l2_weights, l2_factors, shares.astype(np.float32))
+            numbers = np.array([settings.learning_rate, settings.l2, settings.l2_factors], np.float32)
+        self._rates = Rates._make([*numbers, shares.astype(np.float32)])
         self._batch_size = int(min(settings.batch_size, len(train)))
         self._steps = math.ceil(len(train) / self._batch_size)
         threads = min(
