@@ -73,7 +73,8 @@ def describe_movies(movies):
     for low, high in itertools.pairwise([*MOVIE_SIZES, movies.sizes.max() + 1]):
         if (chosen := (low <= movies.sizes) & (movies.sizes < high)).any():
             shares = (np.mean(values[chosen]) for values in (movies.labels > 0, minority > 0, minority))
-            rows.append([f"{low} to {high - 1}", chosen.sum(), *map("{:.0%}".format, shares)])
+            span = low if high == low + 1 else f"{low} to {high - 1}"
+            rows.append([span, chosen.sum(), *map("{:.0%}".format, shares)])
     print_table("The movies", ["Reviews", "Movies", "Positive", "Mixed", "Reviews in the minority"], rows)
 
 
