@@ -1,6 +1,7 @@
 """What a solve returns, and the one place where a status is decided."""
 
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -109,9 +110,11 @@ def conclude(problem: Problem, solver: str, answer: Answer, options: Options, mo
     trace = monitor.trace
     if bound is not None:
         # The heuristic that an exact solver starts with reports no bound, and 0 always is one.
+        # Its own sums may also differ from the objective function's in the last digit.
+        lowest = accumulate((point.incumbent for point in trace), min)
         trace = [
-            point._replace(incumbent=max(point.incumbent, objective), bound=min(point.bound or 0.0, bound))
-            for point in trace
+            point._replace(incumbent=max(incumbent, objective), bound=min(point.bound or 0.0, bound))
+            for point, incumbent in zip(trace, lowest, strict=True)
         ]
     return Result(
         problem=problem,

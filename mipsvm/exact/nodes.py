@@ -15,6 +15,8 @@ from mipsvm.qp.compiling import copy, step, view
 # Loosening a constraint keeps the bound valid. Without this, telling a witness from a near-duplicate
 # that was passed over would take a huge α, and the allowance for its rounding would cost the proof.
 _LEEWAY = 0.02
+# The stack also holds boxes, one for each halving on the way down. They are shorter than any node.
+MOST_BOXES = 2000
 
 
 class Node(NamedTuple):
@@ -52,8 +54,13 @@ def empty_stack(node: Node, memory_bytes: int) -> Stack:
     smallest = len(node.memory) + len(node.state.memory) - len(node.state.factor)
     largest = len(node.memory) + len(node.state.memory)
     length = min(memory_bytes // 8, (16 * len(node.free) + 64) * largest)
-    slots = length // smallest + 1
+    slots = length // smallest + 1 + MOST_BOXES
     return Stack(np.empty(length), np.zeros(slots + 1, dtype=np.int64), np.empty(slots))
+
+
+def bag_index(rules: Rules) -> np.ndarray:
+    """Each instance's bag."""
+    return np.repeat(np.arange(len(rules.labels)), np.diff(rules.starts))[np.argsort(rules.members)]
 
 
 @view
@@ -104,9 +111,13 @@ def save(stack: Stack, slot: int, node: Node, bound: float) -> bool:
 
 @step
 def load(stack: Stack, slot: int, node: Node) -> None:
-    middle = stack.ends[slot] + len(node.memory)
-    copy(node.memory, stack.memory[stack.ends[slot] : middle])
-    copy(node.state.memory, stack.memory[middle : stack.ends[slot + 1]])
+    restore(node, stack.memory[stack.ends[slot] : stack.ends[slot + 1]])
+
+
+@step
+def restore(node: Node, saved: np.ndarray) -> None:
+    copy(node.memory, saved[: len(node.memory)])
+    copy(node.state.memory, saved[len(node.memory) :])
 
 
 @step

@@ -72,15 +72,19 @@ class Walk:
     def stalled(self) -> bool:
         return self._moves_since_best >= _END_PER_ROOT * math.sqrt(len(self._kicks.free))
 
-    def move(self) -> None:
+    def move(self, scores: np.ndarray | None = None) -> None:
+        """Kick the labels at random, or take the best ones for these scores."""
         self._moves_since_best += 1
         self._moves_since_lowest += 1
         restarts = self._moves_since_lowest > _RESTART_AFTER + _RESTART_PER_INSTANCE * len(self._kicks.free)
         if restarts:
             self._moves_since_lowest, self._lowest_since_restart = 0, math.inf
-        fit = self._descend(
-            *(self._kicks.restart(self.best.fit) if restarts else self._kicks.any(self._current))
-        )
+        if scores is not None:
+            fit = self._descend(scores, self._current)
+        else:
+            fit = self._descend(
+                *(self._kicks.restart(self.best.fit) if restarts else self._kicks.any(self._current))
+            )
         temperature = _TEMPERATURE * self.best.objective / len(self._rules.labels)
         if restarts or fit.value <= self._current.value + temperature * self._rng.exponential():
             self._current = fit

@@ -6,35 +6,15 @@ import numpy as np
 import pytest
 
 from mipsvm import Bags, InputError, Problem, solve
-from mipsvm.exact import branch_and_bound, branching, team
-from mipsvm.heuristics.alternating import assess
-from mipsvm.heuristics.labelling import rules_of
-from mipsvm.qp.decomposition import zero_fit
+from mipsvm.exact import branching, passes, team
 from mipsvm.study import generate
+from tests.exact.support import assert_equals_enumeration
 from tests.support import random_problem, reference_cases
-
-
-@pytest.fixture
-def no_heuristics(monkeypatch):
-    """Start from w = 0 and make no moves, so that only the tree can find the optimum."""
-
-    def zero_start(problem, fitter, options, monitor):
-        return assess(rules_of(problem), zero_fit(fitter.space)), []
-
-    monkeypatch.setattr(branch_and_bound.alternating, "alternate", zero_start)
-    monkeypatch.setattr(branch_and_bound, "_STEPS_PER_MOVE", 10**18)
 
 
 @pytest.fixture(scope="module")
 def too_hard():
     return Problem(generate(60, 8, dimension=6, separation=1, seed=1), 3, kernel="rbf")
-
-
-def assert_equals_enumeration(problem, **options):
-    truth, result = solve(problem, "enumerate"), solve(problem, **options)
-    assert (truth.status, result.status) == ("optimal", "optimal")
-    assert result.objective == pytest.approx(truth.objective, rel=1e-6)
-    assert max(point.bound for point in result.trace) <= truth.objective * (1 + 1e-9)
 
 
 @pytest.mark.parametrize("seed", range(100))
@@ -94,6 +74,14 @@ def test_a_huge_offset_may_cost_the_proof_but_gives_no_wrong_value(seed):
     ]
     assert results[0].lower_bound <= results[1].objective * (1 + 1e-9)
     assert results[0].objective >= results[1].lower_bound
+
+
+@pytest.mark.usefixtures("no_heuristics")
+@pytest.mark.parametrize("seed", range(40))
+def test_a_pass_that_is_paused_at_every_node_loses_nothing(seed, monkeypatch):
+    monkeypatch.setattr(passes, "_SHORTEST_TURN", 0)
+    monkeypatch.setattr(team, "_QUICK_PASS", 0)
+    assert_equals_enumeration(random_problem(seed, bags=4, largest=4), threads=1 + seed % 3)
 
 
 def test_a_full_stack_costs_the_proof_and_not_the_truth(monkeypatch):

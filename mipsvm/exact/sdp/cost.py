@@ -1,0 +1,26 @@
+"""What the semidefinite bound of a node will cost, from its shape alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mipsvm.exact.nodes import Node
+from mipsvm.heuristics.labelling import Rules
+
+
+class Cost(NamedTuple):
+    setup: float  # work, in microseconds of one core, roughly
+    iteration: float  # with its share of the certificate
+    memory: float  # bytes
+
+
+def cost_of(rules: Rules, node: Node) -> Cost:
+    free = int(node.free.sum())
+    count = free + int(np.count_nonzero(node.state.signs))
+    atoms = free if rules.ignores_rest and node.missing.max() <= 1 else 2 * free
+    entries = atoms * (atoms + (count if rules.slack_per_bag else 2 * count))
+    return Cost(
+        5000 + 0.3 * count**2 + 4e-4 * count**3,
+        250 + 0.06 * free**2 + 5e-5 * free * (free + count) ** 2 + 0.012 * entries,
+        60 * entries + 70 * count**2,
+    )

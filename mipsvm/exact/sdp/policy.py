@@ -1,0 +1,90 @@
+"""A *policy* gives each labelling a point of its SVM's dual: α = ζ @ policy, affine in the atoms.
+
+An instance's column must keep α's sign for every labelling. That of a decided instance has entries
+≥ 0. That of a free one has entries ≤ 0, outweighed by its own atom z: so α ≥ 0 if it carries the bag's
+label, and α ≤ 0 if not. An α ≤ 0 weighs the opposite label in (1) and (3). With slack per bag it
+weighs dominance: the witnesses may be taken to be the best free instances, so a threshold
+τ ≥ 1 − ξ parts them from the rest, and τ's multiplier is the sum of their α, which must be ≥ 0.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from mipsvm.exact.nodes import Node, bag_index
+from mipsvm.exact.sdp.atoms import CONSTANT, Atoms
+from mipsvm.exact.sdp.cones import Cones
+from mipsvm.heuristics.labelling import Rules
+
+_CAP_WEIGHT = 0.6  # how firmly an iteration holds the caps, beside the signs
+
+
+class Constraints(NamedTuple):
+    """The columns of `policy @ sums + offsets` must lie in their cones, as functions of the labels."""
+
+    sums: sparse.csc_array
+    offsets: np.ndarray
+    own: np.ndarray  # the own atoms of the first columns
+    keys: np.ndarray  # a name for each column that is the same in every node: i for α of instance i
+
+
+class Policies:
+    """The feasible policies of one node.
+
+    Attributes:
+        instances, bags, signs: of the free instances and then the decided ones, with β = sign·α.
+        gains: (atoms, instances); the dual's linear term is the sum of α times ζ @ gains.
+        caps: for each instance, the limit on its |α|; or with slack per bag on `α @ by_bag`.
+        alphas: the columns of the constraints that are the policy itself.
+    """
+
+    def __init__(self, rules: Rules, node: Node) -> None:
+        self.rules, self.atoms = rules, Atoms(rules, node)
+        atoms, decided = self.atoms, np.flatnonzero(node.state.signs)
+        self.instances = np.r_[atoms.instances, decided]
+        self.bags = bag_index(rules)[self.instances]
+        free, count = len(atoms.instances), len(self.instances)
+        self.signs = np.r_[rules.labels[self.bags[:free]], node.state.signs[decided]].astype(float)
+        self.caps = rules.costs[self.bags]
+        self.by_bag = sparse.csc_array(
+            (self.signs * rules.labels[self.bags], (np.arange(count), self.bags)), (count, len(rules.labels))
+        )
+
+        self.gains = np.zeros((len(atoms), count))
+        self.gains[0] = np.r_[np.ones(free), (node.state.labels * node.state.signs)[decided]] / CONSTANT
+        if not rules.ignores_rest:
+            self.gains[0, :free] *= -1
+            self.gains[1 + np.arange(free), np.arange(free)] = 2
+
+        self.constraints = (self._bag_caps if rules.slack_per_bag else self._instance_caps)(len(node.free))
+        own, keys = self.constraints.own, self.constraints.keys
+        self.alphas = np.flatnonzero(keys < len(node.free))
+        ceilings = atoms.ceilings_given(own).astype(np.float32, order="C")
+        # Without dominance, an ignored instance has no constraint that an α < 0 could weigh.
+        self.cones = Cones(own, ceilings, rules.slack_per_bag or not rules.ignores_rest)
+
+    def _bag_caps(self, total: int) -> Constraints:
+        """Each α, each bag's room below its cap, and each open bag's sum over its free instances."""
+        free, count, costs = len(self.atoms.instances), len(self.instances), self.rules.costs
+        weights = 1 / np.sqrt(np.bincount(self.bags, minlength=len(costs)))
+        open_bags = np.unique(self.bags[:free])
+        thresholds = sparse.diags_array(1.0 * (np.arange(count) < free)) @ self.by_bag[:, open_bags]
+        parts = sparse.eye_array(count), -_CAP_WEIGHT * self.by_bag * weights, thresholds * weights[open_bags]
+        offsets = np.zeros((len(self.atoms), count + len(costs) + len(open_bags)))
+        offsets[0, count : count + len(costs)] = _CAP_WEIGHT * weights * costs / CONSTANT
+        keys = np.r_[self.instances, 2 * total + np.arange(len(costs)), 3 * total + open_bags]
+        return Constraints(sparse.hstack(parts, "csc"), offsets, 1 + np.arange(free), keys)
+
+    def _instance_caps(self, total: int) -> Constraints:
+        """Each α and its room. C times the gain is α's extreme, so the room has the signs of α."""
+        free, count = len(self.atoms.instances), len(self.instances)
+        two_sided = 0 if self.rules.ignores_rest else free
+        order = np.r_[:free, count : count + two_sided, free:count, count + two_sided : 2 * count]
+        identity = sparse.eye_array(count)
+        return Constraints(
+            sparse.hstack([identity, -_CAP_WEIGHT * identity], "csc")[:, order],
+            np.c_[np.zeros_like(self.gains), _CAP_WEIGHT * self.caps * self.gains][:, order],
+            1 + np.r_[:free, :two_sided],
+            np.r_[self.instances, total + self.instances][order],
+        )

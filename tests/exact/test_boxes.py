@@ -1,0 +1,77 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from mipsvm import Bags, Problem, solve
+from mipsvm.exact.boxes import CARRIES, LACKS, bound_box, make_boxes, settle_all
+from mipsvm.heuristics.labelling import relabel, rules_of
+from mipsvm.study import generate
+from tests.exact.support import assert_equals_enumeration
+from tests.support import random_problem
+
+
+def box_and_points(seed):
+    """A random box, and the scores and ½‖w‖² of its corners and of points inside."""
+    rng, problem = np.random.default_rng(seed), random_problem(seed, largest=5, kernel="linear")
+    rules = rules_of(problem)
+    boxes = make_boxes(problem.features - problem.features.mean(axis=0), rules)
+    size, scale = len(boxes.signed), 1 / np.maximum(boxes.extent, 1)
+    box = np.r_[2 * scale * rng.normal(size=size), scale * rng.random(size) * 10.0 ** -(seed % 3)]
+    places = np.r_[list(itertools.product([-1, 1], repeat=size)), rng.uniform(-1, 1, (100, size))]
+    planes = box[:size] + places * box[size:]
+    margins = (planes @ boxes.signed)[:, np.argsort(rules.members)]
+    scores = margins * problem.bags.labels[problem.bags.bag_index]
+    return problem, boxes, box, scores, (planes[:, :-1] ** 2).sum(axis=1) / 2
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_no_hyperplane_of_a_box_lies_below_its_bound(seed):
+    problem, boxes, box, scores, norms = box_and_points(seed)
+    rules = rules_of(problem)
+    values = norms + [relabel(rules, np.ascontiguousarray(row))[1] for row in scores]
+    assert bound_box(boxes, rules, box) <= values.min()
+    centre = np.r_[box[: len(box) // 2], np.zeros(len(box) // 2)]
+    assert bound_box(boxes, rules, centre) >= values.min() - np.ptp(values) - 1e-6 * (1 + problem.C)
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_settled_labels_cost_no_hyperplane_of_the_box_anything(seed):
+    problem, boxes, box, scores, _ = box_and_points(seed)
+    rules = rules_of(problem)
+    settle_all(boxes, rules, box)
+    verdicts, signs = boxes.verdicts[np.argsort(rules.members)], problem.bags.labels[problem.bags.bag_index]
+    for row in scores:
+        margins, carries = signs * row, relabel(rules, np.ascontiguousarray(row))[0] == signs
+        costless = margins >= (1 if problem.ignores_rest else 0)
+        assert (carries | costless)[verdicts == CARRIES].all()
+        assert not carries[verdicts == LACKS].any()
+
+
+@pytest.mark.usefixtures("no_heuristics")
+@pytest.mark.parametrize("seed", range(120))
+def test_boxes_alone_find_the_optimum(seed, searches):
+    drawn = random_problem(seed, bags=4, largest=4, kernel="linear")
+    bags = drawn.bags
+    # Boxes grow in number with the features, and with C where no heuristic narrows the first one.
+    few = Bags(bags.features[:, :2], bags.labels[bags.bag_index], bags.bag_index)
+    kept = {name: getattr(drawn, name) for name in ("theta_pos", "theta_neg", "slack")}
+    searches("boxes")
+    assert_equals_enumeration(Problem(few, drawn.number, C=min(drawn.C, 100), **kept), threads=1 + seed % 2)
+
+
+@pytest.mark.parametrize("number", [1, 2, 3, 4])
+def test_boxes_and_labels_agree_on_more_bags_than_can_be_enumerated(number, searches):
+    problem, results = Problem(generate(18, 4, dimension=3, separation=1.5, seed=number), number), []
+    for name in "boxes", "labels":
+        searches(name)
+        results.append(solve(problem))
+    assert [result.status for result in results] == ["optimal", "optimal"]
+    assert results[0].objective == pytest.approx(results[1].objective, rel=1e-6)
+
+
+def test_a_hundred_bags_in_the_plane_are_proved():
+    assert (
+        solve(Problem(generate(100, 5, dimension=2, separation=1.5, seed=0), 3), time_limit=600).status
+        == "optimal"
+    )

@@ -1,0 +1,44 @@
+import math
+from types import SimpleNamespace
+
+import pytest
+
+from mipsvm import Problem
+from mipsvm.exact.portfolio import entries, next_turn
+from mipsvm.study import generate
+from tests.exact.support import assert_equals_enumeration, tree_of
+from tests.support import random_problem
+
+
+@pytest.mark.parametrize(
+    ("bags", "dimension", "kernel", "time_limit", "expected"),
+    [
+        (20, 3, "linear", 60, {"labels", "boxes", "semidefinite"}),
+        (20, 12, "linear", 60, {"labels", "semidefinite"}),
+        (20, 3, "rbf", 60, {"labels", "semidefinite"}),
+        (200, 3, "rbf", 10, {"labels"}),
+        (200, 3, "rbf", 600, {"labels", "semidefinite"}),
+        (1000, 3, "linear", math.inf, {"labels", "boxes"}),
+    ],
+)
+def test_the_searches_follow_from_shape_and_time(bags, dimension, kernel, time_limit, expected):
+    problem = Problem(generate(bags, 5, dimension=dimension), 3, kernel=kernel)
+    assert set(entries(tree_of(problem), time_limit)) == expected
+
+
+@pytest.mark.parametrize(
+    ("bound", "warming_up", "share"), [(8, False, 1 / 8), (0, False, 0.05), (0, True, 1)]
+)
+def test_a_search_that_lags_gets_less_work_but_is_never_starved(bound, warming_up, share):
+    leader = SimpleNamespace(bound=9, work=0, next_work=1, warming_up=False)
+    other = SimpleNamespace(bound=bound, work=0, next_work=1, warming_up=warming_up)
+    for _ in range(2000):
+        next_turn([leader, other], 10).work += 1
+    assert other.work / leader.work == pytest.approx(share, rel=0.02)
+
+
+@pytest.mark.usefixtures("no_heuristics")
+@pytest.mark.parametrize("seed", range(24))
+def test_all_searches_together_find_the_optimum(seed, searches):
+    searches("labels", "boxes", "semidefinite")
+    assert_equals_enumeration(random_problem(seed, kernel="linear", C=1.0), threads=1 + seed % 2)
