@@ -21,7 +21,7 @@ METHODS: dict[str, Callable[..., Method]] = {
 }
 
 # Each feature multiplies the number of boxes, and so the work that labels get before boxes join.
-_BOXES_FROM, _BOXES_PER_FEATURE, _MOST_BOX_FEATURES = 40.0, 8.0, 7
+_BOXES_FROM, _BOXES_PER_FEATURE, _MOST_BOX_FEATURES = 80.0, 8.0, 7
 _SDP_FROM = 2e6
 # The time limit must allow for a first useful bound, and dwarf a setup, which cannot be stopped.
 _SDP_ITERATIONS, _SDP_SETUPS = 150, 20
