@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mipsvm.fm import lanes
-from mipsvm.fm.equations import Form, Parameters, Rows, add_factor_gradient, score
+from mipsvm.fm.equations import Form, Parameters, Rows, add_factor_gradient, prefetch_factors, prefetch_row, score
 from mipsvm.fm.lanes import load, over_root, prefetch, spread, store, zero_below
 from mipsvm.qp.compiling import lean, step
 
 # Smaller slopes and factors count as 0. Their products would be subnormal, which is a hundred times as slow.
 _LEAST_SLOPE, _LEAST_FACTOR = 1e-7, 1e-9
-_LOOK_AHEAD = np.uint64(8)
+_LOOK_AHEAD = np.uint64(16)
 
 
 class Examples(NamedTuple):
@@ -67,6 +67,7 @@ def descend(
     for first in range(0, len(order), batch_size):
         used = 0
         for place in range(first, min(first + batch_size, len(order))):
+            prefetch_row(examples.rows, order[min(place + 1, len(order) - 1)])
             row_loss, used = add_gradient(batch, used, model, form, examples, order[place])
             loss += row_loss
         _take_step(model, squares, batch, used, rates)
@@ -107,9 +108,10 @@ def _take_step(model: Parameters, squares: Parameters, batch: Batch, used: int, 
     gradient.bias[0] = 0
     for slot in range(np.uint64(1), np.uint64(used + 1)):
         coming = batch.words[min(slot + _LOOK_AHEAD, np.uint64(used))]
-        for plane in range(model.factors.shape[1]):
-            prefetch(model.factors, coming, plane)
-            prefetch(squares.factors, coming, plane)
+        prefetch_factors(model.factors, coming)
+        prefetch_factors(squares.factors, coming)
+        prefetch(squares.weights, coming)
+        prefetch(rates.shares, coming)
         word = batch.words[slot]
         share = batch.counts[slot] * rates.shares[word]
         slope = gradient.weights[slot] + share * rates.l2_weights * model.weights[word]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mipsvm.fm.lanes import load, spread, store, total
+from mipsvm.fm.lanes import WIDTH, load, prefetch, spread, store, total
 from mipsvm.qp.compiling import lean, step
 
 _UNLIMITED = 2**62
@@ -53,6 +53,7 @@ def score_rows(model: Parameters, form: Form, rows: Rows, chosen: np.ndarray, sc
 def score(model: Parameters, form: Form, rows: Rows, begin: int, end: int) -> float:
     linear = 0.0
     for i in range(np.uint64(begin), np.uint64(end)):
+        prefetch_factors(model.factors, rows.words[i])
         linear += model.weights[rows.words[i]] * rows.values[i]
     if form.positional:
         return model.bias[0] + linear + _positional_pairs(model.factors, form, rows, begin, end)
@@ -69,6 +70,20 @@ def add_factor_gradient(
         _positional_gradient(gradient, slots, slope, factors, form, rows, begin, end)
     else:
         _window_gradient(gradient, slots, slope, factors, form, rows, begin, end)
+
+
+@step
+def prefetch_row(rows: Rows, row: int) -> None:
+    """Training is bound by the wait for memory, since rows and words come in no order."""
+    for i in range(rows.starts[row], rows.starts[row + 1], WIDTH):
+        prefetch(rows.words, i)
+        prefetch(rows.values, i)
+
+
+@step
+def prefetch_factors(factors: np.ndarray, word: int) -> None:
+    for plane in range(factors.shape[1]):
+        prefetch(factors, (np.int64(word) * factors.shape[1] + plane) * WIDTH)
 
 
 @step

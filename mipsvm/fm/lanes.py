@@ -72,15 +72,20 @@ def store(context: Any, builder: Any, array: Any, row: Any, plane: Any, lanes: A
     return context.get_dummy_value()
 
 
-@_operation(types.void(_TABLE, types.intp, types.intp))
-def prefetch(context: Any, builder: Any, array: Any, row: Any, plane: Any) -> Any:
-    """Ask for `array[row, plane]` to be brought into the cache, and do not wait for it."""
-    address = builder.bitcast(_address(context, builder, array, row, plane), cgutils.voidptr_t)
-    kind = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
-    to_read, to_keep, as_data = _INDEX(0), _INDEX(3), _INDEX(1)
-    function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-    builder.call(function, [address, to_read, to_keep, as_data])
-    return context.get_dummy_value()
+@intrinsic
+def prefetch(_: Any, array: Any, place: Any) -> Any:
+    """Ask for the entry `place` of a contiguous array, counted flat, to be cached. It may lie past the end."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        entry = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        address = builder.bitcast(entry, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+        to_read, to_keep, as_data = _INDEX(0), _INDEX(3), _INDEX(1)
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, to_read, to_keep, as_data])
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp), emit
 
 
 @_operation(_LANES(types.float32))
