@@ -11,7 +11,7 @@ MACHINES = ("fm", "cfm", "pfm")
 WEIGHTINGS = ("tf-idf", "none")
 L2_PERIODS = ("epoch", "occurrence")
 # The more pairs share a factor, the stronger the penalty that it needs.
-L2_FACTORS = {"fm": 2.0, "cfm": 0.5, "pfm": 0.15}
+L2_FACTORS = {"fm": 2.0, "cfm": 0.5, "pfm": 0.1}
 DEFAULT_MACHINE, DEFAULT_T, DEFAULT_FOLDS, DEFAULT_TOP = "pfm", 5, 5, 20
 
 

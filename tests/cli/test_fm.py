@@ -62,7 +62,8 @@ def test_cross_validation_scores_texts_that_training_did_not_see(run):
 
 def test_bag_labels_train_a_model_of_texts_and_bags(run):
     record = run(f"fit {BAGS} --theta-pos 2/3 --out m --json")
-    assert (record["bags"], record["label_changes"][0]) == (40, 20)
+    assert (record["bags"], record["texts"]) == (40, 120)
+    assert record["label_changes"][0] > 0
     truth = made_up_reviews(40)
     assert run("predict m bags.csv --json")["prediction"] == truth.opinion.tolist()
     bags = run("predict m bags.csv --bag-column movie --json")

@@ -18,11 +18,11 @@ def reviews(count, lengths, seed):
 
 
 def test_short_texts_get_a_fair_threshold_although_length_tells_the_training_labels():
-    train, (snippets, _) = reviews(600, (150, 250), 0), reviews(2000, (12, 12), 1)
+    train, (snippets, _) = reviews(600, (100, 300), 0), reviews(2000, (12, 12), 1)
     plain, mended = (CFMClassifier(span=span, threads=1).fit(*train) for span in (0, 12))
     lean = [abs(model.predict(snippets).mean() - 0.5) for model in (plain, mended)]
     assert lean[1] < 0.05 < lean[0]
-    held_out = reviews(600, (150, 250), 2)
+    held_out = reviews(600, (100, 300), 2)
     assert mended.score(*held_out) >= plain.score(*held_out) - 0.01
 
 
