@@ -6,7 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from mipsvm.fm import lanes
-from mipsvm.fm.equations import Form, Parameters, Rows, add_factor_gradient, prefetch_factors, prefetch_row, score
+from mipsvm.fm.equations import (
+    Form,
+    Parameters,
+    Rows,
+    add_factor_gradient,
+    prefetch_factors,
+    prefetch_row,
+    score,
+)
 from mipsvm.fm.lanes import load, over_root, prefetch, spread, store, zero_below
 from mipsvm.qp.compiling import lean, step
 

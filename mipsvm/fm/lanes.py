@@ -74,7 +74,7 @@ def store(context: Any, builder: Any, array: Any, row: Any, plane: Any, lanes: A
 
 @intrinsic
 def prefetch(_: Any, array: Any, place: Any) -> Any:
-    """Ask for the entry `place` of a contiguous array, counted flat, to be cached. It may lie past the end."""
+    """Ask for entry `place` of a contiguous array, counted flat, to be cached. It may lie past the end."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         entry = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])

@@ -25,7 +25,7 @@ def run(tmp_path, monkeypatch, capsys):
     names = np.array(["poor", "fine"])
     pd.DataFrame({"id": range(600), "text": TEXTS, "label": names[LABELS]}).to_csv("train.csv", index=False)
     Path("new.txt").write_text("".join(f"{x}\t{y}\n" for x, y in zip(NEW, names[TRUTH], strict=True)))
-    made_up_reviews(40).to_csv("bags.csv", index=False)
+    made_up_reviews(200).to_csv("bags.csv", index=False)
 
     def run(line, code=0):
         returned, printed = main(["fm", *shlex.split(line)]), capsys.readouterr()
@@ -62,9 +62,9 @@ def test_cross_validation_scores_texts_that_training_did_not_see(run):
 
 def test_bag_labels_train_a_model_of_texts_and_bags(run):
     record = run(f"fit {BAGS} --theta-pos 2/3 --out m --json")
-    assert (record["bags"], record["texts"]) == (40, 120)
-    assert record["label_changes"][0] > 0
-    truth = made_up_reviews(40)
+    assert (record["bags"], record["texts"]) == (200, 600)
+    assert record["label_changes"][0] >= 100  # the reviews that go against their movie
+    truth = made_up_reviews(200)
     assert run("predict m bags.csv --json")["prediction"] == truth.opinion.tolist()
     bags = run("predict m bags.csv --bag-column movie --json")
     assert dict(zip(bags["bag"], bags["prediction"], strict=True)) == dict(truth[["movie", "label"]].values)
