@@ -1,6 +1,6 @@
 """Our Doc2Vec beside gensim's own calls, and the peak memory of going from texts to a model.
 
-python benchmarks/embedding.py speed REVIEWS [--epochs N]
+python benchmarks/embedding.py speed REVIEWS [--epochs N] [--architecture dbow dm] [--workers N ...]
 python benchmarks/embedding.py memory REVIEWS [further flags of mipsvm fit]
 """
 
@@ -48,7 +48,7 @@ def speed(args: argparse.Namespace) -> None:
         sep="\n",
     )
     for architecture in args.architecture:
-        for workers in sorted({1, available_cores()}):
+        for workers in args.workers:
             theirs = gensim_seconds(documents, architecture, workers, settings)
             ours = our_seconds(texts, architecture, workers, settings)
             print(
@@ -79,6 +79,7 @@ if __name__ == "__main__":
         if run is speed:
             benchmark.add_argument("--epochs", type=int)
             benchmark.add_argument("--architecture", nargs="+", default=["dbow", "dm"])
+            benchmark.add_argument("--workers", nargs="+", type=int, default=sorted({1, available_cores()}))
         else:
             benchmark.add_argument("flags", nargs=argparse.REMAINDER)
     args = parser.parse_args()
