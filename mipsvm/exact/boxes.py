@@ -15,17 +15,18 @@ from mipsvm.qp.compiling import add_multiple, dot, lean, step
 
 CARRIES, UNSETTLED, LACKS = 1, 0, -1
 
-# Of the size of a sum's terms. It covers sums of 5,000 terms and the rotation of the features.
+# Of the size of a sum's terms. It covers sums of 5,000 terms.
 _ROUNDING = 1e-11
 
 
 class Boxes(NamedTuple):
     """The instances in bag order, with a last coordinate of 1 for b; and room to work in."""
 
+    steps: int  # of the QP method that take as long as one box
     signed: np.ndarray  # (coordinates, instances) Y·x, so that the margins are (w, b) @ signed
     within_bag: np.ndarray  # like `signed`: the distance from the bag's mean, which alone decides ranks
     leverage: np.ndarray  # (coordinates,) how far a unit of each moves a margin, on average
-    extent: np.ndarray  # (coordinates,) and at most
+    extent: np.ndarray  # (coordinates,) and at most, with the error of the rotation
     margins: np.ndarray  # at the centre
     reach: np.ndarray  # how far each margin can move from there
     rank_reach: np.ndarray  # the same, apart from the move of its bag's mean
@@ -34,7 +35,7 @@ class Boxes(NamedTuple):
     scratch: np.ndarray
 
 
-NO_BOXES = Boxes(*np.zeros((2, 0, 0)), *np.zeros((8, 0)))
+NO_BOXES = Boxes(0, *np.zeros((2, 0, 0)), *np.zeros((8, 0)))
 
 
 def make_boxes(points: np.ndarray, rules: Rules) -> Boxes:
@@ -44,13 +45,18 @@ def make_boxes(points: np.ndarray, rules: Rules) -> Boxes:
     signed = np.c_[rotated, np.ones(len(points))][rules.members].T * np.repeat(rules.labels, sizes)
     means = np.add.reduceat(signed, rules.starts[:-1], axis=1) / sizes
     within_bag = abs(signed - np.repeat(means, sizes, axis=1))
-    arrays = signed, within_bag, abs(signed).mean(axis=1), abs(signed).max(axis=1)
-    return Boxes(*map(np.ascontiguousarray, arrays), *np.zeros((6, len(points))))
+    extent = abs(signed).max(axis=1)
+    # Rotating errs by about ε‖x‖ on every axis, however short that axis is.
+    extent[:-1] += 1e-3 * np.linalg.norm(points, axis=1).max()
+    arrays = map(np.ascontiguousarray, (signed, within_bag, abs(signed).mean(axis=1), extent))
+    # Ranking a bag takes its size times its quota.
+    steps = max(6, int(sizes @ rules.quotas) // (2 * len(points)))
+    return Boxes(steps, *arrays, *np.zeros((6, len(points))))
 
 
 def with_room(boxes: Boxes) -> Boxes:
     """The same boxes, for another thread."""
-    return Boxes(*boxes[:4], *np.zeros((6, len(boxes.margins))))
+    return Boxes(*boxes[:5], *np.zeros((6, len(boxes.margins))))
 
 
 def root_box(boxes: Boxes, incumbent: float) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The solver `exact`: up to three searches that take turns, with local search in between."""
 
 import threading
+from contextlib import suppress
 from functools import cache, partial
 
 from mipsvm.bags import Bags
@@ -55,7 +56,11 @@ class _Run:
         self._lock = threading.Lock()
 
     def finish(self) -> Answer:
-        stopped = None if self._search() else self._monitor.stopped
+        if isinstance(self._space, KernelSpace):
+            self._space.preload(lambda: not self._monitor.stopped)
+        if not self._monitor.stopped:
+            self._search(Tree(self._problem, self._space, self._monitor, self._incumbent.offer))
+        stopped = None if self._bound >= self._incumbent.goal else self._monitor.stopped
         return Answer(self._incumbent.best, self._bound, stopped, self._nodes)
 
     @property
@@ -66,30 +71,32 @@ class _Run:
     def _nodes(self) -> int:
         return sum(method.nodes for method in self._methods)
 
-    def _search(self) -> bool:
-        """True if a search ran to its end."""
-        if isinstance(self._space, KernelSpace):
-            self._space.preload(lambda: not self._monitor.stopped)
-        if self._monitor.stopped:
-            return False
+    def _search(self, tree: Tree) -> None:
+        """Give out turns. A search that ends or runs out of memory leaves, and its bound stays."""
         incumbent, methods = self._incumbent, self._methods
-        tree = Tree(self._problem, self._space, self._monitor, incumbent.offer)
         shared = tree, incumbent, self._options.workers, self._go_on
         waiting, moves_made = portfolio.entries(tree, self._options.time_limit), 0
+        active: list[portfolio.Method] = []
         while self._go_on() and self._bound < incumbent.goal:
             work = sum(method.work for method in methods)
             for name in [name for name, entry in waiting.items() if entry <= work]:
-                methods.append(portfolio.METHODS[name](*shared))
                 del waiting[name]
+                with suppress(MemoryError):
+                    methods.append(portfolio.METHODS[name](*shared))
+                    active.append(methods[-1])
+            # What keeps the first search from a proof is the QP's rounding, which the others share.
+            if not active or methods[0].ended:
+                return
             # A better incumbent makes for a better plan, but other threads should not wait long for it.
             moves = int(work / tree.step_work / _STEPS_PER_MOVE) - moves_made
             moves_made += moves
             incumbent.improve(min(moves, _MOVES_BEFORE_A_PASS), self._go_on)
-            method = portfolio.next_turn(methods, incumbent.goal)
-            method.advance(partial(incumbent.improve, moves - _MOVES_BEFORE_A_PASS, self._go_on))
-            if method.ended:
-                return True
-        return self._bound >= incumbent.goal
+            method = portfolio.next_turn(active, incumbent.goal)
+            active.remove(method)
+            with suppress(MemoryError):
+                method.advance(partial(incumbent.improve, moves - _MOVES_BEFORE_A_PASS, self._go_on))
+                if not method.ended:
+                    active.append(method)
 
     def _go_on(self) -> bool:
         with self._lock:

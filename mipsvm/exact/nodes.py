@@ -101,7 +101,7 @@ def save(stack: Stack, slot: int, node: Node, bound: float) -> bool:
     """Put a node on top of the first `slot` nodes. False if the stack has no room for it."""
     start, qp = stack.ends[slot], node.state.memory[: used_length(node.state)]
     end = start + len(node.memory) + len(qp)
-    if end > len(stack.memory):
+    if end > len(stack.memory) or slot >= len(stack.bounds):
         return False
     copy(stack.memory[start:], node.memory)
     copy(stack.memory[start + len(node.memory) :], qp)

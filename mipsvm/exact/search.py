@@ -15,7 +15,6 @@ EXHAUSTED, LEAF, CALLED, STOPPED = range(4)
 # The values of `stop`. A pause lets the QP at hand finish, so that the search can be resumed.
 PAUSE, ABORT = 1, 2
 
-_STEPS_PER_BOX = 6
 # A box is handed to the label tree once its margins move little and few labels are open, or it is tiny.
 _SMALL_BOX, _FEW_LABELS, _TINY_BOX = 0.3, 3, 0.004
 
@@ -105,7 +104,7 @@ def _open_box(search: Search, top: int) -> int:
     box = stack.memory[start : start + 2 * size]
     reach = dot(boxes.leverage, box[size:])
     if reach < _SMALL_BOX:
-        search.tally[0].steps += _STEPS_PER_BOX
+        search.tally[0].steps += boxes.steps
         if settle_all(boxes, search.rules, box) <= _FEW_LABELS or reach < _TINY_BOX:
             return _leave_box(search, top)
     if top + 2 > len(stack.bounds) or start + 4 * size > len(stack.memory):
@@ -122,7 +121,7 @@ def _open_box(search: Search, top: int) -> int:
         half = stack.memory[start + 2 * size * count : start + 2 * size * (count + 1)]
         half[axis] = centre + way * half[size + axis]
         value = max(bound, bound_box(boxes, search.rules, half))
-        search.tally[0].steps += _STEPS_PER_BOX
+        search.tally[0].steps += boxes.steps
         if value < search.signals[0].cutoff:
             stack.ends[top + count + 1], stack.bounds[top + count] = start + 2 * size * (count + 1), value
             count += 1

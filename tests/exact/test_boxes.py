@@ -1,4 +1,5 @@
 import itertools
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -46,6 +47,20 @@ def test_settled_labels_cost_no_hyperplane_of_the_box_anything(seed):
         costless = margins >= (1 if problem.ignores_rest else 0)
         assert (carries | costless)[verdicts == CARRIES].all()
         assert not carries[verdicts == LACKS].any()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_allowance_covers_the_rotation_of_nearly_collinear_features(seed):
+    rng, labels = np.random.default_rng(seed), np.resize([1, -1], 6)
+    shared = 1e10 * rng.normal(size=6)
+    points = np.c_[shared, 2 * shared + rng.normal(size=6) + labels]
+    points -= points.mean(axis=0)
+    rules = rules_of(Problem(Bags(points, labels, np.arange(6))))
+    # Half a unit along the short axis, in exact arithmetic.
+    exact = np.vectorize(Fraction, otypes=[object])
+    w = exact(np.linalg.eigh(points.T @ points)[1][:, 0] / 2)
+    objective = w @ w / 2 + np.maximum(1 - labels * (exact(points) @ w), 0).sum()
+    assert bound_box(make_boxes(points, rules), rules, np.array([0.5, 0, 0, 0, 0, 0])) <= objective
 
 
 @pytest.mark.usefixtures("no_heuristics")

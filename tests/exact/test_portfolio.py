@@ -1,9 +1,11 @@
 import math
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
-from mipsvm import Problem
+from mipsvm import Problem, solve
+from mipsvm.exact.frontier import Frontier
 from mipsvm.exact.portfolio import entries, next_turn
 from mipsvm.study import generate
 from tests.exact.support import assert_equals_enumeration, tree_of
@@ -42,3 +44,24 @@ def test_a_search_that_lags_gets_less_work_but_is_never_starved(bound, warming_u
 def test_all_searches_together_find_the_optimum(seed, searches):
     searches("labels", "boxes", "semidefinite")
     assert_equals_enumeration(random_problem(seed, kernel="linear", C=1.0), threads=1 + seed % 2)
+
+
+@pytest.mark.usefixtures("no_heuristics")
+@pytest.mark.parametrize("failing", ["__init__", "advance"])
+def test_the_others_go_on_when_a_search_runs_out_of_memory(failing, searches, monkeypatch):
+    problem, refuse = random_problem(0, C=1.0), Mock(side_effect=MemoryError)
+    solve(problem)  # compiling is a solve too
+    monkeypatch.setattr(Frontier, failing, refuse)
+    searches("semidefinite", "labels")
+    assert_equals_enumeration(problem)
+    assert refuse.call_count == 1
+
+
+def test_the_incumbent_is_kept_when_every_search_runs_out_of_memory(searches, monkeypatch):
+    problem = Problem(generate(12, 5, seed=0), 3, kernel="rbf")
+    optimum = solve(problem).objective
+    monkeypatch.setattr(Frontier, "advance", Mock(side_effect=MemoryError))
+    searches("semidefinite")
+    result = solve(problem)
+    assert result.status == "feasible"
+    assert result.lower_bound < optimum <= result.objective * (1 + 1e-6)
