@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
         output.note("interrupted: saving the best model so far")
     save_model(model, args.out, layout=layout)
     if bags.n_instances < _FEW_TEXTS and embedder and not (args.embedder or args.embedder_from):
-        output.note(f"Doc2Vec learns little from {bags.n_instances} texts: also try --embedder tfidf")
+        output.note(f"Doc2Vec learned from only {bags.n_instances} texts: also try --embedder tfidf")
     record = _record(model) | {"model": args.out}
     print(output.to_json(record) if args.json else _summary(record, model))
     return output.INTERRUPTED if record["status"] == "interrupted" else 0
