@@ -37,7 +37,7 @@ _MODEL: Flags = {
 _TRAINING: Flags = {
     "learning_rate": flag("RATE", "AdaGrad's η", number),
     "l2": flag("COST", "λ for the words' weights", number),
-    "l2_factors": flag("COST", f"λ for the factors (default: {_L2_FACTORS})", number),
+    "l2_factors": flag("COST", f"λ for the factors (default: {_L2_FACTORS}, by length for pfm)", number),
     "l2_per": flag("UNIT", "apply λ to a word once per epoch, or per occurrence"),
     "damping": flag("SUM", "AdaGrad's start for the weights, which leaves the factors time to grow", number),
     "batch_size": flag("N", "the texts in a step", whole),
@@ -69,7 +69,7 @@ def add_data_flags(parser: argparse.ArgumentParser, *, optional: bool = False) -
 def add_training_flags(parser: argparse.ArgumentParser) -> None:
     """The help shows the defaults, but a flag that is not given stays None, so that a useless one shows."""
     for title, group in ("model", _MODEL), ("training", _TRAINING), ("with --bag-column", _BAGS):
-        flags.add_group(parser, title, group, (), (), vars(Settings()) | {"l2_factors": None})
+        flags.add_group(parser, title, group, (), (), vars(Settings()))
         parser.set_defaults(**dict.fromkeys(group))
 
 

@@ -279,14 +279,14 @@ class FMClassifier(FactorizationMachine):
     X may also be a sparse or dense matrix, whose entries are then the x.
     """
 
-    l2_factors: float = L2_FACTORS["fm"]
+    l2_factors: float | None = L2_FACTORS["fm"]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class CFMClassifier(FactorizationMachine):
     """Equation (7): two words interact, by ⟨v_i, v_j⟩·x_i·x_j, if they stand at most `t` apart."""
 
-    l2_factors: float = L2_FACTORS["cfm"]
+    l2_factors: float | None = L2_FACTORS["cfm"]
     t: int = DEFAULT_T
 
 

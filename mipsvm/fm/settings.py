@@ -11,7 +11,7 @@ MACHINES = ("fm", "cfm", "pfm")
 WEIGHTINGS = ("tf-idf", "none")
 L2_PERIODS = ("epoch", "occurrence")
 # The more pairs share a factor, the stronger the penalty that it needs.
-L2_FACTORS = {"fm": 2.0, "cfm": 0.5, "pfm": 0.1}
+L2_FACTORS = {"fm": 2.0, "cfm": 0.5}
 DEFAULT_MACHINE, DEFAULT_T, DEFAULT_FOLDS, DEFAULT_TOP = "pfm", 5, 5, 20
 
 
@@ -22,7 +22,7 @@ class Settings:
     k: int = 10
     learning_rate: float = 0.05
     l2: float = 1.0
-    l2_factors: float = L2_FACTORS["pfm"]
+    l2_factors: float | None = None
     l2_per: str = "epoch"
     damping: float = 10.0
     batch_size: int = 32
@@ -38,6 +38,15 @@ class Settings:
     seed: int = Options.seed
 
 
+def l2_by_length(mean_length: float) -> float:
+    """What `l2_factors=None` stands for.
+
+    A long text has small x. The penalty that keeps short reviews from being learned by heart would leave
+    no pairs in long ones.
+    """
+    return min(max(64 / max(mean_length, 1), 0.1), 1.0)
+
+
 def check(settings: Settings) -> None:
     for name in "k", "batch_size", "max_epochs", "patience", "min_count":
         require_whole(name, getattr(settings, name), least=1)
@@ -48,7 +57,8 @@ def check(settings: Settings) -> None:
     require(is_number(share) and 0 <= share < 1, "validation_fraction", "at least 0 and below 1", share)
     for name in "l2", "l2_factors", "damping":
         value = getattr(settings, name)
-        require(is_number(value) and 0 <= value < math.inf, name, "a finite number from 0", value)
+        if value is not None or name != "l2_factors":
+            require(is_number(value) and 0 <= value < math.inf, name, "a finite number from 0", value)
     require_choice("l2_per", settings.l2_per, L2_PERIODS)
     require_choice("weighting", settings.weighting, WEIGHTINGS)
     Options(threads=settings.threads, seed=settings.seed)

@@ -10,7 +10,7 @@ import numpy as np
 from mipsvm.errors import InputError
 from mipsvm.fm.adagrad import Examples, Rates, descend, empty_batch
 from mipsvm.fm.machine import Machine, scores_of, unpack, zeros
-from mipsvm.fm.settings import Settings
+from mipsvm.fm.settings import Settings, l2_by_length
 from mipsvm.options import available_cores
 
 START_SPREAD = 0.01
@@ -62,8 +62,10 @@ class Trainer:
         self._machine.factors[self.seen] = START_SPREAD * start
 
         shares = 1 / np.maximum(occurrences, 1) if settings.l2_per == "epoch" else np.ones(len(occurrences))
+        if (l2_factors := settings.l2_factors) is None:
+            l2_factors = l2_by_length(lengths[train].mean())
         with np.errstate(over="ignore"):
-            numbers = np.array([settings.learning_rate, settings.l2, settings.l2_factors], np.float32)
+            numbers = np.array([settings.learning_rate, settings.l2, l2_factors], np.float32)
         self._rates = Rates._make([*numbers, shares.astype(np.float32)])
         self._batch_size = int(min(settings.batch_size, len(train)))
         self._steps = math.ceil(len(train) / self._batch_size)

@@ -181,3 +181,14 @@ def test_with_the_defaults_the_pairs_matter_on_real_reviews(shared, kind, name):
     model.factors_[:] = 0
     assert (scores - model.decision_function(held_out.text)).std() >= 0.1 * scores.std()
     assert log_loss(held_out.label, model.predict_proba(held_out.text)) > loss
+
+
+@pytest.mark.parametrize(("length", "penalty"), [(10, 1), (128, 0.5), (1000, 0.1)])
+def test_pfms_penalty_on_factors_follows_the_length_of_the_texts(length, penalty):
+    texts, labels = np.random.default_rng(0).choice(list("abcdef"), (30, length)).tolist(), np.arange(30) % 2
+    default, same, other = (
+        PFMClassifier(l2_factors=cost, max_epochs=3).fit(texts, labels).factors_
+        for cost in (None, penalty, 2 * penalty)
+    )
+    assert np.array_equal(default, same)
+    assert not np.array_equal(default, other)
