@@ -12,6 +12,7 @@ import statistics
 import sys
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -93,10 +94,10 @@ def measure(fit, train, validation, test, setting=None):
     }
 
 
-def row_of(fit, reviews, snippets, seed):
+def row_of(fit, reviews, snippets, seed, count):
     """One model on one domain. For the snippets it learns from all reviews, at the folds' median setting."""
-    folds = [measure(fit, *fold) for fold in folds_of(reviews, seed)]
-    setting = statistics.median(fold["setting"] for fold in folds)
+    folds = [measure(fit, *fold) for fold in islice(folds_of(reviews, seed), count)]
+    setting = statistics.median_high(fold["setting"] for fold in folds)
     return {"folds": folds, "snippets": measure(fit, reviews, None, snippets, setting)}
 
 
@@ -104,8 +105,9 @@ def table_of(rows):
     lines = ["| Model | Documents: accuracy | F1 | Snippets: accuracy | F1 |", "| --- " * 5 + "|"]
     for row in rows:
         folds, snippets = pd.DataFrame(row["folds"]), row["snippets"]
+        spread = f" ± {folds['accuracy'].std():.3f}" if len(folds) > 1 else ""
         lines.append(
-            f"| {row['model']} | {folds['accuracy'].mean():.3f} ± {folds['accuracy'].std():.3f} "
+            f"| {row['model']} | {folds['accuracy'].mean():.3f}{spread} "
             f"| {folds['f1'].mean():.3f} | {snippets['accuracy']:.3f} | {snippets['f1']:.3f} |"
         )
     return "\n".join(lines)
@@ -118,10 +120,11 @@ def rows_of(domain, args):
     reviews, snippets = reviews_of(args.data, domain, args.seed), snippets_of(args.data, domain)
     models = baselines(reviews.texts, args.seed) | machines(args.seed)
     for name in args.models or models:
-        if not (row := kept.get((domain, name, args.seed))):
+        row = kept.get((domain, name, args.seed))
+        if not row or len(row["folds"]) != args.folds:
             print(f"{domain}: {name}", file=sys.stderr)
             row = {"domain": domain, "model": name, "seed": args.seed}
-            row |= row_of(models[name], reviews, snippets, args.seed)
+            row |= row_of(models[name], reviews, snippets, args.seed, args.folds)
             with args.results.open("a", encoding="utf-8") as file:
                 print(json.dumps(row), file=file)
         yield row
@@ -144,6 +147,9 @@ def main(argv=None):
     parser.add_argument("--domains", type=some_of(FILES), default=list(FILES), help="default: all")
     parser.add_argument("--results", type=Path, default=Path("wang.jsonl"), help="keeps the finished rows")
     parser.add_argument("--seed", type=int, default=0, help="for the sample, the folds and the models")
+    parser.add_argument(
+        "--folds", type=int, choices=range(1, FOLDS + 1), default=FOLDS, help="run only the first of the five"
+    )
     args = parser.parse_args(argv)
     for reviews, snippets in map(FILES.get, args.domains):
         for path in args.data / reviews, args.data / "snippets" / snippets:
