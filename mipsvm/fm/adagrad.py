@@ -44,7 +44,8 @@ class Batch(NamedTuple):
     """One thread's gradient. The batch's words get slots from 1 as they turn up, which keeps it in cache."""
 
     slots: np.ndarray  # per word; 0 if the word has none
-    words: np.ndarray  # per slot
+    row_slots: np.ndarray  # per position of the row at hand
+    words: np.ndarray  # per slot, and one spare
     counts: np.ndarray  # per slot: the word's occurrences
     gradient: Parameters  # per slot
 
@@ -53,7 +54,8 @@ def empty_batch(model: Parameters, most_words: int) -> Batch:
     words, planes, _ = model.factors.shape
     size = min(words, most_words) + 1
     gradient = Parameters(np.zeros(1, np.float32), np.zeros(size, np.float32), lanes.table(size, planes))
-    return Batch(np.zeros(words, np.uint32), np.zeros(size, np.uint32), np.zeros(size, np.float32), gradient)
+    slots, row_slots, slot_words = (np.zeros(count, np.uint32) for count in (words, most_words, size + 1))
+    return Batch(slots, row_slots, slot_words, np.zeros(size, np.float32), gradient)
 
 
 @lean
@@ -89,23 +91,37 @@ def add_gradient(
     """Add the derivative of one row's weighted loss. Return that loss, and the slots that are now in use."""
     rows, sign, weight = examples.rows, examples.signs[row], examples.weights[row]
     begin, end = rows.starts[row], rows.starts[row + 1]
+    for i in range(np.uint64(begin), np.uint64(end)):
+        prefetch(batch.slots, rows.words[i])
     margin = sign * score(model, form, rows, begin, end)
     odds = math.exp(-abs(margin))
     doubt = (odds if margin > 0 else 1.0) / (1 + odds)
     slope = np.float32(-sign * weight * doubt if doubt > _LEAST_SLOPE else 0.0)
 
     batch.gradient.bias[0] += slope
+    used = _give_slots(batch, used, rows.words, begin, end)
     for i in range(np.uint64(begin), np.uint64(end)):
-        word = rows.words[i]
-        # Arithmetic in place of a branch, which would be mispredicted for every other word.
-        is_new = batch.slots[word] == 0
-        used += is_new
-        slot = np.uint32(batch.slots[word] + is_new * used)
-        batch.slots[word], batch.words[slot] = slot, word
+        slot = batch.row_slots[i - np.uint64(begin)]
         batch.counts[slot] += np.float32(1)
         batch.gradient.weights[slot] += slope * rows.values[i]
-    add_factor_gradient(batch.gradient.factors, batch.slots, slope, model.factors, form, rows, row)
+    add_factor_gradient(batch.gradient.factors, batch.row_slots, slope, model.factors, form, rows, row)
     return weight * (math.log1p(odds) + max(0.0, -margin)), used
+
+
+@step
+def _give_slots(batch: Batch, used: int, words: np.ndarray, begin: int, end: int) -> int:
+    """Fill `row_slots`, and return the slots that are now in use.
+
+    No branch depends on whether a word is new, since it would be mispredicted for every other word. And no
+    store waits for the slot just read to learn its address, since that would hold up the loads behind it.
+    """
+    for i in range(np.uint64(begin), np.uint64(end)):
+        word = words[i]
+        slot = batch.slots[word]
+        batch.words[np.uint64(used + 1)] = word
+        used += slot == 0
+        batch.slots[word] = batch.row_slots[i - np.uint64(begin)] = slot + (slot == 0) * used
+    return used
 
 
 @step
@@ -120,6 +136,8 @@ def _take_step(model: Parameters, squares: Parameters, batch: Batch, used: int, 
         prefetch_factors(squares.factors, coming)
         prefetch(squares.weights, coming)
         prefetch(rates.shares, coming)
+        prefetch(model.weights, coming)
+        prefetch(batch.slots, coming)
         word = batch.words[slot]
         share = batch.counts[slot] * rates.shares[word]
         slope = gradient.weights[slot] + share * rates.l2_weights * model.weights[word]

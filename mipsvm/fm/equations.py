@@ -64,7 +64,7 @@ def score(model: Parameters, form: Form, rows: Rows, begin: int, end: int) -> fl
 def add_factor_gradient(
     gradient: np.ndarray, slots: np.ndarray, slope: Any, factors: np.ndarray, form: Form, rows: Rows, row: int
 ) -> None:
-    """Add `slope` times the score's derivative by each word's factors to `gradient[slots[word]]`."""
+    """Add `slope` times the score's derivative by each word's factors to `gradient[slots[position]]`."""
     begin, end = rows.starts[row], rows.starts[row + 1]
     if form.positional:
         _positional_gradient(gradient, slots, slope, factors, form, rows, begin, end)
@@ -93,9 +93,8 @@ def _term(factors: np.ndarray, rows: Rows, i: int, plane: int) -> Any:
 
 
 @step
-def _add(gradient: np.ndarray, slots: np.ndarray, rows: Rows, i: int, plane: int, by_term: Any) -> None:
+def _add(gradient: np.ndarray, slot: int, rows: Rows, i: int, plane: int, by_term: Any) -> None:
     """From the derivative by v·x at position i to that by v."""
-    slot = slots[rows.words[np.uint64(i)]]
     store(gradient, slot, plane, load(gradient, slot, plane) + by_term * rows.values[np.uint64(i)])
 
 
@@ -131,7 +130,8 @@ def _window_gradient(
         for i in range(begin, end):
             if i + form.reach < end:
                 around += _term(factors, rows, i + form.reach, block)
-            _add(gradient, slots, rows, i, block, (around - _term(factors, rows, i, block)) * slope)
+            others = around - _term(factors, rows, i, block)
+            _add(gradient, slots[np.uint64(i - begin)], rows, i, block, others * slope)
             if i - form.reach >= begin:
                 around -= _term(factors, rows, i - form.reach, block)
 
@@ -167,4 +167,4 @@ def _positional_gradient(
                 partners = _term(factors, rows, i - distance, plane) if i - distance >= begin else spread(0)
                 if i + distance < end:
                     partners += _term(factors, rows, i + distance, plane)
-                _add(gradient, slots, rows, i, plane, partners * slope)
+                _add(gradient, slots[np.uint64(i - begin)], rows, i, plane, partners * slope)
