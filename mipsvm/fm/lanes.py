@@ -6,7 +6,7 @@ processor. `Lanes` can be added, subtracted and multiplied, also with a number o
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -72,7 +72,7 @@ def store(context: Any, builder: Any, array: Any, row: Any, plane: Any, lanes: A
     return context.get_dummy_value()
 
 
-@intrinsic
+@cast(Any, intrinsic)  # its callers do not pass the first argument
 def prefetch(_: Any, array: Any, place: Any) -> Any:
     """Ask for entry `place` of a contiguous array, counted flat, to be cached. It may lie past the end."""
 
