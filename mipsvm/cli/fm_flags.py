@@ -4,7 +4,7 @@ import argparse
 import sys
 from typing import TYPE_CHECKING, Any
 
-from mipsvm.cli import flags
+from mipsvm.cli import flags, output
 from mipsvm.cli.flags import Flags, flag
 from mipsvm.cli.values import class_weight, number, whole
 from mipsvm.errors import InputError
@@ -85,8 +85,12 @@ def read_data(
 
     options = flags.data_arguments(args)
     if model is None:
-        return read_fm_dataset(args.data, **options)
-    return read_for_machine(model, args.data, need_labels=need_labels, **options)
+        dataset = read_fm_dataset(args.data, **options)
+    else:
+        dataset = read_for_machine(model, args.data, need_labels=need_labels, **options)
+    for note in dataset.notes:
+        output.note(f"{args.data}: {note}")
+    return dataset
 
 
 def new_model(args: argparse.Namespace) -> "FactorizationMachine":

@@ -6,6 +6,7 @@ A CSV reader would join their lines at a stray quotation mark, so here a line is
 import csv
 import re
 from collections import Counter
+from itertools import takewhile
 from typing import NamedTuple
 
 import pandas as pd
@@ -55,18 +56,27 @@ def find_shape(head: list[str]) -> Shape | None:
 
 def snippet_table(source: Source, shape: Shape) -> FrameTable:
     """The columns text and label. A title, or a header of other names, is skipped."""
-    rows = {n: shape.cut(line) for n, line in source.lines() if _is_filled(line, shape.separator)}
+    lines = {number: line for number, line in source.lines() if _is_filled(line, shape.separator)}
+    rows = {number: shape.cut(line) for number, line in lines.items()}
     counts = Counter(spelling(label) for _, label in rows.values() if label)
     has_numbers = any(isinstance(label, float) for label in counts)
-    skipped = 0
-    for _, label in rows.values():
-        is_odd = counts[spelling(label)] == 1 and not is_number(label) and (has_numbers or len(counts) > 2)
-        if label and not is_odd:
-            break
-        skipped += 1
-    table = _table(["text", "label"], dict(list(rows.items())[skipped:]))
-    if skipped:
-        table.notes.append(f"lines above the data that were skipped: {skipped}")
+    unlabelled = {
+        number
+        for number, (_, label) in rows.items()
+        if not label
+        or (counts[spelling(label)] == 1 and not is_number(label) and (has_numbers or len(counts) > 2))
+    }
+    for number in sorted(unlabelled):
+        if lines[number].startswith('"') and lines[number].count('"') % 2:
+            raise InputError(
+                f"line {number} opens a quotation and has no label: if texts span lines, "
+                "read the file as a table, by naming its columns with --text-column and --label-column"
+            )
+    # A sentence is no title: it is a text whose label is wrong, and must be reported as that.
+    above = list(takewhile(lambda n: n in unlabelled and not _ends_sentence(rows[n]), rows))
+    table = _table(["text", "label"], dict(list(rows.items())[len(above) :]))
+    if above:
+        table.notes.append(f"skipped as a title or header, with no label: all up to line {above[-1]}")
     return table
 
 
@@ -85,6 +95,10 @@ def _table(names: list[str], rows: dict[int, tuple[str, ...]]) -> FrameTable:
 
 def _is_filled(line: str, separator: str) -> bool:
     return bool(line.replace(separator, "").strip())
+
+
+def _ends_sentence(cells: tuple[str, str]) -> bool:
+    return any(cell.rstrip('"').endswith((".", "!", "?")) for cell in cells)
 
 
 def _is_pair(line: str, separator: str) -> bool:

@@ -52,6 +52,12 @@ def test_a_text_that_looks_like_a_formula_stays_text(run):
     assert pd.read_csv(io.StringIO(run("predict m odd.txt"))).text.tolist() == ["'=1+1", "hard case"]
 
 
+def test_a_skipped_line_is_named(run, capsys):
+    Path("titled.txt").write_text("My snippets\n" + Path("new.txt").read_text())
+    assert main(["fm", "fit", "titled.txt", "--positive", "fine", "--max-epochs", "1", "--out", "m"]) == 0
+    assert "up to line 1" in capsys.readouterr().err
+
+
 def test_cross_validation_scores_texts_that_training_did_not_see(run):
     pd.DataFrame({"text": [f"w{n} x{n}" for n in range(200)], "label": LABELS[:200]}).to_csv("noise.csv")
     record = run("evaluate noise.csv --folds 4 --validation-fraction 0 --json")

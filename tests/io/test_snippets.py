@@ -51,6 +51,11 @@ def test_snippets_are_read_however_they_were_saved(read, content):
     assert read(content) == ROWS
 
 
+def test_texts_that_span_lines_are_read_once_the_columns_are_named(read):
+    rows = [("Two\nlines", 1), *ROWS]
+    assert read(spreadsheet(rows, ","), text_column="1", label_column="2") == rows
+
+
 def test_texts_to_predict_need_no_labels(read):
     texts = [text for text, _ in ROWS]
     for content in CLEAN, "\n".join(texts):
@@ -62,6 +67,10 @@ def test_texts_to_predict_need_no_labels(read):
     [
         (CLEAN.replace("Works\t1", "Works"), "line 5"),
         (CLEAN.replace("Works\t1", "Works\t2"), "two values"),
+        (f"Great value.\t#N/A\n{CLEAN}", "line 1"),
+        (f"Great value!\t\n{CLEAN}", "line 1"),
+        (spreadsheet([("Fine, really.", ""), *ROWS], ","), "line 1, column 'label'"),
+        (spreadsheet([("Two\nlines", 1), *ROWS], "\t"), "line 1 opens a quotation"),
         ("Only texts\nand no labels\n", "neither a header"),
         ("", "empty"),
     ],
