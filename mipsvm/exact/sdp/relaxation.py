@@ -9,12 +9,15 @@ from mipsvm.exact.nodes import Node
 from mipsvm.exact.sdp.certificate import Geometry, certify
 from mipsvm.exact.sdp.cost import cost_of
 from mipsvm.exact.sdp.policy import Policies
-from mipsvm.exact.sdp.splitting import Iterate, Splitting, inherit
+from mipsvm.exact.sdp.splitting import LONGEST_STEP, Iterate, Splitting, inherit
 from mipsvm.heuristics.labelling import Rules
 from mipsvm.qp.active_set import Svm
 
 SLICE = 50  # iterations between two certificates
 _MORE_DAMPING, _MOST_DAMPING = 1.7, 3.0
+_LAG, _LAG_IF_WAVERING = 0.5, 0.15  # shares of the estimate
+_SHORTER, _LONGER = 0.6, 1.3
+_MOST_RETUNINGS = 30  # of the step in one node, so that it is split in the end
 
 
 class Relaxation:
@@ -29,6 +32,7 @@ class Relaxation:
         self._geometry = Geometry.of(svm, self._policies.instances)
         self._splitting: Splitting | None = None
         self.bound, self._gain = -math.inf, math.inf
+        self._retuned, self._retunings = False, 0
 
     @property
     def iterate(self) -> Iterate | None:
@@ -52,13 +56,28 @@ class Relaxation:
             self._splitting = None
             return
         self._gain, self.bound = bound - self.bound, max(self.bound, bound)
-        if self._gain <= 0:
-            self._splitting.damping *= _MORE_DAMPING
+        self._steer(self._splitting, bound)
+
+    def _steer(self, splitting: Splitting, bound: float) -> None:
+        """A bound far below the estimate means that the policy's steps overshoot its constraints."""
+        estimate, step, wavers = splitting.estimate, splitting.policy_step, self._gain <= 0
+        if estimate - bound > (_LAG_IF_WAVERING if wavers else _LAG) * abs(estimate):
+            step *= _SHORTER
+        elif estimate - bound < _LAG_IF_WAVERING * abs(estimate):
+            step = min(_LONGER * step, LONGEST_STEP)
+        self._retuned = step != splitting.policy_step and self._retunings < _MOST_RETUNINGS
+        if self._retuned:
+            self._retunings += 1
+            splitting.set_step(step)
+        elif wavers:
+            splitting.damping *= _MORE_DAMPING
 
     def spent(self, goal: float, share: float) -> bool:
         """Whether a slice now closes less than this share of the gap, so that branching pays better."""
         if self._splitting is None:
             return True
+        if self._retuned:
+            return False
         if self._gain > 0:
             return self._gain < share * (goal - self.bound)
         ahead = abs(self._splitting.estimate - self.bound)

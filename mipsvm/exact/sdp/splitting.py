@@ -18,8 +18,8 @@ from mipsvm.exact.sdp.policy import Policies
 from mipsvm.qp.compiling import compiled
 
 _SINGLE = np.float32
-_POLICY_STEP, _RELAXATION = 0.04, 1.8
-_FIRST_DAMPING = 0.25
+LONGEST_STEP = 0.04
+_FIRST_DAMPING, _RELAXATION = 0.25, 1.8
 _NEWEST_SHARE = 0.06  # in the running means, which certify better than the last iterate
 
 
@@ -33,6 +33,7 @@ class Iterate(NamedTuple):
     products: np.ndarray  # likewise for Z, with the multipliers divided by `stiffness`
     stiffness: float
     damping: float
+    policy_step: float
 
 
 class Splitting:
@@ -62,8 +63,10 @@ class Splitting:
 
         if start is None:
             columns, products = (offsets / unit).astype(_SINGLE), np.zeros_like(self._allowed)
-            start = Iterate(atoms.keys, keys, columns, np.zeros_like(columns), products, 0, _FIRST_DAMPING)
-        *_, self._columns, self._mean_columns, self._products, self._stiffness, self.damping = start
+            settings = 0, _FIRST_DAMPING, LONGEST_STEP
+            start = Iterate(atoms.keys, keys, columns, np.zeros_like(columns), products, *settings)
+        self._columns, self._mean_columns, self._products = start[2:5]
+        self._stiffness, self.damping, self.policy_step = start[5:]
         self._mean_weights, self._prices = np.zeros_like(self._products), np.zeros(len(own), _SINGLE)
         self._roots = self._semidefinite(self._reduced(self._nonnegative()))
         self._policy, self._probe = np.zeros_like(self._gains), np.ones(len(self._roots), _SINGLE)
@@ -72,9 +75,8 @@ class Splitting:
     @property
     def iterate(self) -> Iterate:
         keys = self._policies.atoms.keys, self._policies.constraints.keys
-        return Iterate(
-            *keys, self._columns, self._mean_columns, self._products, self._stiffness, self.damping
-        )
+        settings = self._stiffness, self.damping, self.policy_step
+        return Iterate(*keys, self._columns, self._mean_columns, self._products, *settings)
 
     @property
     def policy(self) -> np.ndarray:
@@ -103,6 +105,12 @@ class Splitting:
         explained = self._curvatures[:, 0] @ covariances**2 / (means * (1 - means) + 0.01)
         return means, explained
 
+    def set_step(self, step: float) -> None:
+        """The multipliers are stored times the policy's step, so they change with it."""
+        nearest = project(self._policies.cones, self._columns, self._prices)
+        self._columns = nearest + step / self.policy_step * (self._columns - nearest)
+        self.policy_step = step
+
     def step(self) -> None:
         self._count += 1
         share = _SINGLE(max(_NEWEST_SHARE, 1 / self._count))
@@ -121,7 +129,7 @@ class Splitting:
         """The policy of the greatest expected value, less its squared distance from `pull`."""
         roots, curvatures = self._roots, self._curvatures
         slopes = (self._gains - curvatures * pull) @ roots
-        return pull + slopes / (1 / _POLICY_STEP + curvatures * (roots * roots).sum(axis=0)) @ roots.T
+        return pull + slopes / (1 / self.policy_step + curvatures * (roots * roots).sum(axis=0)) @ roots.T
 
     def _move_moments(self, policy: np.ndarray, share: np.float32) -> None:
         nearest, halved = self._nonnegative(), self._curvatures * policy / 2
@@ -141,7 +149,7 @@ class Splitting:
         image = slopes.T @ (slopes @ self._probe) / np.linalg.norm(self._probe)
         curvature = float(np.linalg.norm(image)) + 1e-3
         self._probe = image / curvature + 1e-6
-        change = self.damping * _POLICY_STEP * curvature - self._stiffness
+        change = self.damping * self.policy_step * curvature - self._stiffness
         self._stiffness += change * (1 if self._stiffness == 0 else 0.3 if change > 0 else 0.03)
 
     def _nonnegative(self) -> np.ndarray:
@@ -175,8 +183,8 @@ def inherit(parent: Iterate, policies: Policies, total: int) -> Iterate:
     turned = np.intersect1d(policies.instances[~carries], parent.atom_keys)
     start[:, np.isin(column_keys, np.r_[turned, total + turned])] *= -1
     products = parent.products[np.ix_(atoms, atoms)]
-    damping = math.sqrt(_FIRST_DAMPING * parent.damping)
-    return Iterate(atom_keys, column_keys, start, np.zeros_like(start), products, parent.stiffness, damping)
+    settings = parent.stiffness, math.sqrt(_FIRST_DAMPING * parent.damping), parent.policy_step
+    return Iterate(atom_keys, column_keys, start, np.zeros_like(start), products, *settings)
 
 
 def _places(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
