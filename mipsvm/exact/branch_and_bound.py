@@ -87,12 +87,12 @@ class _Run:
             # What keeps the first search from a proof is the QP's rounding, which the others share.
             if not active or methods[0].ended:
                 return
-            # A better incumbent makes for a better plan, but other threads should not wait long for it.
-            moves = int(work / tree.step_work / _STEPS_PER_MOVE) - moves_made
-            moves_made += moves
-            incumbent.improve(min(moves, _MOVES_BEFORE_A_PASS), self._go_on)
             method = portfolio.next_turn(active, incumbent.goal)
             active.remove(method)
+            # A better incumbent makes for a better plan, but other threads should not wait long for it.
+            moves = 0 if method.paused else int(work / tree.step_work / _STEPS_PER_MOVE) - moves_made
+            moves_made += moves
+            incumbent.improve(min(moves, _MOVES_BEFORE_A_PASS), self._go_on)
             with suppress(MemoryError):
                 method.advance(partial(incumbent.improve, moves - _MOVES_BEFORE_A_PASS, self._go_on))
                 if not method.ended:

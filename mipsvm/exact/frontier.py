@@ -60,7 +60,7 @@ class Frontier:
         count = max(1, min(threads, int(RELAXATION_BYTES / cost.memory)))
         self._workers = [_Worker(tree, incumbent, team.STACK_BYTES // count, go_on) for _ in range(count)]
         self.bound, self.work, self.next_work = tree.root.bound, 0.0, cost.setup + SLICE * cost.iteration
-        self.warming_up, self.ended = True, False
+        self.warming_up, self.paused, self.ended = True, False, False
 
     @property
     def nodes(self) -> int:

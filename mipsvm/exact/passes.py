@@ -50,6 +50,11 @@ class Passes:
     def warming_up(self) -> bool:
         return self._by_boxes and self.work < _BOXES_WARM_UP
 
+    @property
+    def paused(self) -> bool:
+        """Whether the next turn only goes on with a pass."""
+        return self._plan is not None
+
     def advance(self, errand: Callable[[], None]) -> None:
         plan = self._plan = self._plan or self._begin()
         turn = min(plan.steps - self._steps_so_far(), int(self.next_work / self._tree.step_work))
