@@ -9,6 +9,7 @@ from mipsvm.errors import InputError
 from mipsvm.exact import portfolio
 from mipsvm.exact.frontier import compile_frontier
 from mipsvm.exact.incumbent import Incumbent
+from mipsvm.exact.passes import Passes
 from mipsvm.exact.tree import Tree
 from mipsvm.heuristics import alternating
 from mipsvm.monitor import Monitor
@@ -77,9 +78,19 @@ class _Run:
         shared = tree, incumbent, self._options.workers, self._go_on
         waiting, moves_made = portfolio.entries(tree, self._options.time_limit), 0
         active: list[portfolio.Method] = []
+
+        def fill(threads: int, work: float) -> bool:
+            passes = [method for method in active if isinstance(method, Passes)]
+            if not passes:
+                return False
+            # It is back only if its turn went well, since one that failed may have lost open nodes.
+            active.remove(best := max(passes, key=lambda method: method.aim))
+            more = best.fill(threads, work)
+            active.extend([] if best.ended else [best])
+            return more
+
         while self._go_on() and self._bound < incumbent.goal:
-            work = sum(method.work for method in methods)
-            for name in [name for name, entry in waiting.items() if entry <= work]:
+            for name in portfolio.due(waiting, methods, incumbent.goal):
                 del waiting[name]
                 with suppress(MemoryError):
                     methods.append(portfolio.METHODS[name](*shared))
@@ -90,11 +101,12 @@ class _Run:
             method = portfolio.next_turn(active, incumbent.goal)
             active.remove(method)
             # A better incumbent makes for a better plan, but other threads should not wait long for it.
-            moves = 0 if method.paused else int(work / tree.step_work / _STEPS_PER_MOVE) - moves_made
+            steps = sum(method.work for method in methods) / tree.step_work
+            moves = 0 if method.paused else int(steps / _STEPS_PER_MOVE) - moves_made
             moves_made += moves
             incumbent.improve(min(moves, _MOVES_BEFORE_A_PASS), self._go_on)
             with suppress(MemoryError):
-                method.advance(partial(incumbent.improve, moves - _MOVES_BEFORE_A_PASS, self._go_on))
+                method.advance(partial(incumbent.improve, moves - _MOVES_BEFORE_A_PASS, self._go_on), fill)
                 if not method.ended:
                     active.append(method)
 

@@ -18,7 +18,7 @@ from mipsvm.exact.sdp.cost import cost_of
 from mipsvm.exact.sdp.relaxation import SLICE, Relaxation
 from mipsvm.exact.sdp.splitting import Iterate
 from mipsvm.exact.team import Team
-from mipsvm.exact.tree import Tree
+from mipsvm.exact.tree import Filler, Tree
 from mipsvm.monitor import library_threads
 
 RELAXATION_BYTES = 4 * 2**30  # for the nodes at hand, together
@@ -26,6 +26,7 @@ _START_BYTES = 2**30  # for the warm starts of the open nodes. Beyond it, nodes 
 _TREE_ITERATIONS = 30  # the tree of labels gets the work of this many iterations at each node
 # A node is split once a slice closes less than this share of its gap. All others build on the root.
 _ROOT_SHARE, _NODE_SHARE = 0.003, 0.05
+_FILLER_SHARE = 0.1  # of a turn: the pieces in which idle threads are lent out
 
 
 def compile_frontier(tree: Tree) -> None:
@@ -66,15 +67,23 @@ class Frontier:
     def nodes(self) -> int:
         return sum(worker.team.nodes for worker in self._workers)
 
-    def advance(self, errand: Callable[[], None]) -> None:
+    @property
+    def aim(self) -> float:
+        return self.bound
+
+    def advance(self, errand: Callable[[], None], filler: Filler) -> None:
         for worker in self._workers:
             worker.branch = worker.branch or self._pop()
         busy = [worker for worker in self._workers if worker.branch]
         # Several threads for one small eigenproblem are slower than one.
         with library_threads(1), ThreadPoolExecutor(self._threads) as pool:
             done = pool.submit(errand)
-            self.next_work = sum(pool.map(_Worker.advance, busy))
+            turns = [pool.submit(worker.advance) for worker in busy]
             done.result()
+            while 0 < (working := sum(not turn.done() for turn in turns)) < self._threads:
+                if not filler(self._threads - working, _FILLER_SHARE * self.next_work):
+                    break
+            self.next_work = sum(turn.result() for turn in turns)
         self.work += self.next_work
         for worker in busy:
             self._collect(worker)

@@ -7,7 +7,7 @@ from mipsvm.exact.boxes import NO_BOXES, make_boxes, root_box
 from mipsvm.exact.deepening import Pass, Schedule
 from mipsvm.exact.incumbent import Incumbent
 from mipsvm.exact.team import Team
-from mipsvm.exact.tree import Task, Tree
+from mipsvm.exact.tree import Filler, Task, Tree
 
 # In work. Turns grow, since each starts the threads anew.
 _SHORTEST_TURN, _TURN_SHARE = 3e5, 0.05
@@ -55,10 +55,23 @@ class Passes:
         """Whether the next turn only goes on with a pass."""
         return self._plan is not None
 
-    def advance(self, errand: Callable[[], None]) -> None:
+    @property
+    def aim(self) -> float:
+        """The bound that it is about to have."""
+        return self._plan.cutoff if self._plan else self.bound
+
+    def advance(self, errand: Callable[[], None], filler: Filler) -> None:
+        self._take_turn(self.next_work, errand, None)
+
+    def fill(self, threads: int, work: float) -> bool:
+        """Use threads that another search leaves idle. False if there is no more to do."""
+        self._take_turn(work, None, threads)
+        return not self.ended and self._go_on()
+
+    def _take_turn(self, work: float, errand: Callable[[], None] | None, threads: int | None) -> None:
         plan = self._plan = self._plan or self._begin()
-        turn = min(plan.steps - self._steps_so_far(), int(self.next_work / self._tree.step_work))
-        floor = self._team.resume(turn, self._go_on, errand)
+        turn = min(plan.steps - self._steps_so_far(), int(work / self._tree.step_work))
+        floor = self._team.resume(turn, self._go_on, errand, threads)
         if floor is not None:
             self.bound, self.ended = max(self.bound, floor), plan.cutoff >= self._incumbent.goal
             # Rounding or a full stack can hold the floor below the cutoff. The incumbent may still improve.

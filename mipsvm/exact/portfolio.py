@@ -25,6 +25,7 @@ _BOXES_FROM, _BOXES_PER_FEATURE, _MOST_BOX_FEATURES = 80.0, 8.0, 7
 _SDP_FROM = 2e6
 # The time limit must allow for a first useful bound, and dwarf a setup, which cannot be stopped.
 _SDP_ITERATIONS, _SDP_SETUPS = 150, 20
+_NEAR_GAP, _WAIT_IF_NEAR = 0.2, 5
 _LEAST_SHARE = 0.05  # of the work of the search that leads
 
 
@@ -41,15 +42,23 @@ def entries(tree: Tree, time_limit: float) -> dict[str, float]:
     return chosen
 
 
+def due(waiting: dict[str, float], methods: list[Method], goal: float) -> list[str]:
+    """The searches that join now. They wait longer if those at work may soon have a proof."""
+    work = sum(method.work for method in methods)
+    near = any(method.aim >= (1 - _NEAR_GAP) * goal for method in methods)
+    return [name for name, entry in waiting.items() if entry * (_WAIT_IF_NEAR if near else 1) <= work]
+
+
 def next_turn(methods: list[Method], goal: float) -> Method:
     """The search that will be furthest behind its share of the work, even after this turn.
 
-    Shares fall with the cube of the gap. A search whose first bound is still on its way gets a full one.
+    Shares fall with the cube of the gap that a search is about to have. One whose first bound is still on
+    its way gets a full share.
     """
-    least = min(goal - method.bound for method in methods)
+    least = min(goal - method.aim for method in methods)
 
     def lead(method: Method) -> float:
-        share = 1.0 if method.warming_up or least <= 0 else (least / (goal - method.bound)) ** 3
+        share = 1.0 if method.warming_up or least <= 0 else (least / (goal - method.aim)) ** 3
         return (method.work + method.next_work) / max(share, _LEAST_SHARE)
 
     return min(methods, key=lead)

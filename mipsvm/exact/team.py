@@ -11,7 +11,7 @@ from mipsvm.exact import search as compiled_search
 from mipsvm.exact.boxes import NO_BOXES, Boxes, with_room
 from mipsvm.exact.branching import empty_split
 from mipsvm.exact.deepening import Pass
-from mipsvm.exact.nodes import Node, Stack, bag_index, empty_stack, root_node
+from mipsvm.exact.nodes import Node, bag_index, empty_stack, root_node
 from mipsvm.exact.search import ABORT, CALLED, EXHAUSTED, LEAF, PAUSE, SIGNALS, STOPPED, TALLY, Search
 from mipsvm.exact.tree import Task, Tree
 from mipsvm.qp.active_set import empty_state, step_limit, steps_per_slice
@@ -65,14 +65,21 @@ class Team:
             search.tally["height"], search.tally["floor"] = 0, np.inf
 
     def resume(
-        self, steps: int, go_on: Callable[[], bool], errand: Callable[[], None] | None = None
+        self,
+        steps: int,
+        go_on: Callable[[], bool],
+        errand: Callable[[], None] | None = None,
+        threads: int | None = None,
     ) -> float | None:
         """Close every node whose bound reaches the cutoff, and return the least bound of a closed node.
 
         That is a lower bound on the root, as the closed nodes cover it. None if the steps ran out, or
         `on_leaf` or `go_on` ended the search first. One thread runs `errand` before it joins in.
         """
-        searches = self._searches[:1] if self._quick else self._searches
+        searches = self._searches[: 1 if self._quick else threads]
+        for resting in self._searches[len(searches) :]:
+            while resting.tally["height"][0]:
+                self._tasks.append(_pop_shallowest(resting))
         self._signals["stop"], self._signals["hungry"], self._busy = 0, 0, len(searches)
         for search in searches:
             search.tally["last_step"] = search.tally["steps"] + steps // len(searches)
@@ -90,7 +97,7 @@ class Team:
                 worker.result()
         if self._tasks or any(search.tally["height"][0] for search in searches):
             return None
-        return min(float(search.tally["floor"][0]) for search in searches)
+        return min(float(search.tally["floor"][0]) for search in self._searches)
 
     def _new_search(self, memory: int) -> Search:
         svm, rules, root = self._tree.svm, self._tree.rules, self._tree.root.saved
@@ -134,8 +141,7 @@ class Team:
         with self._changed:
             idle = len(self._searches) - self._busy
             if idle > len(self._tasks) and search.tally["height"][0] > 1:
-                self._tasks.append(_pop_shallowest(search.stack, int(search.tally["height"][0])))
-                search.tally["height"] -= 1
+                self._tasks.append(_pop_shallowest(search))
                 self._changed.notify()
             self._signals["hungry"] = idle > len(self._tasks)
 
@@ -151,10 +157,12 @@ def _push(search: Search, task: Task) -> None:
     search.stack.ends[1], search.stack.bounds[0], search.tally["height"] = len(saved), bound, 1
 
 
-def _pop_shallowest(stack: Stack, height: int) -> Task:
+def _pop_shallowest(search: Search) -> Task:
+    stack, height = search.stack, int(search.tally["height"][0])
     length, end = stack.ends[1], stack.ends[height]
     task = Task(stack.memory[:length].copy(), stack.bounds[0])
     stack.memory[: end - length] = stack.memory[length:end]
     stack.ends[:height] = stack.ends[1 : height + 1] - length
     stack.bounds[: height - 1] = stack.bounds[1:height]
+    search.tally["height"] -= 1
     return task

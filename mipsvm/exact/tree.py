@@ -15,6 +15,9 @@ from mipsvm.qp.dual import Fit, slack_groups
 from mipsvm.qp.fitters import FINE, ActiveSetFitter
 from mipsvm.qp.spaces import LinearSpace, Space
 
+# Given idle threads and an amount of work, it does that much, and says whether it has more.
+Filler = Callable[[int, float], bool]
+
 
 class Task(NamedTuple):
     saved: np.ndarray  # a node or a box
