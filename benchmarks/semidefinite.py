@@ -19,8 +19,9 @@ from mipsvm.monitor import Monitor, library_threads
 from mipsvm.qp.spaces import feature_space
 from mipsvm.study import generate
 
-CASES = [("MI-SVM", 12), ("MI-SVM", 40), ("mi-SVM", 40), ("theta-mi-SVM", 20), ("theta-MI-SVM", 20)]
-SLICES, SCS_FACTORS, CLARABEL_BAGS = 12, (1, 10, 30), 12
+# Small, for the peers' sake. Clarabel gets only the first.
+CASES = [("MI-SVM", 12), ("MI-SVM", 24), ("mi-SVM", 16), ("theta-mi-SVM", 10), ("theta-MI-SVM", 10)]
+SLICES, SCS_FACTORS = 12, (1, 10, 30)
 
 
 def conic_model(
@@ -80,7 +81,7 @@ def row(name: str, bags: int) -> str:
 
     cells = [f"{name}, {bags} × 5", f"{ours.bound / best:.1%} in {seconds:.1f} s"]
     cells += [peer(cp.SCS, time_limit_secs=factor * seconds) for factor in SCS_FACTORS]
-    return " | ".join([*cells, peer(cp.CLARABEL, max_threads=1) if bags <= CLARABEL_BAGS else ""])
+    return " | ".join([*cells, peer(cp.CLARABEL, max_threads=1) if (name, bags) == CASES[0] else ""])
 
 
 if __name__ == "__main__":

@@ -100,7 +100,8 @@ def needs_upgrade(path: object, what: str) -> InputError:
 
 
 def _not_a_model(path: object) -> InputError:
-    cause = "it is empty" if os.path.getsize(str(path)) == 0 else "`mipsvm fit` and save_model write those"
+    makers = "`mipsvm fit`, `mipsvm fm fit` and save_model write those"
+    cause = "it is empty" if os.path.getsize(str(path)) == 0 else makers
     return InputError(f"{path} is not a mipsvm model file: {cause}")
 
 
