@@ -111,7 +111,7 @@ def test_new_data_is_read_like_the_training_data(file):
         ('{"movie":"a","label":1,"text":"x"}\n{"movie":"b","te', "line 2: expected a JSON object"),
         ('[{"movie":"a","label":1,"text":"x"}, 5]', "row 2 is no JSON object"),
         ('{"movie":["a","b"],"label":[1,0],"text":["x","y"]}', "an object for each row"),
-        (gzip.compress(b"movie,label,text\n" + b"a,1,x\n" * 99)[:-9], "damaged or cut off"),
+        (gzip.compress(b"movie,label,text\n" + b"a,1,x\n" * 99, mtime=0)[:-9], "damaged or cut off"),
     ],
 )
 def test_a_fault_is_named_with_its_place(file, content, message):
