@@ -1,7 +1,8 @@
 """The solver `exact`: up to three searches that take turns, with local search in between."""
 
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 
 from mipsvm.bags import Bags
@@ -54,6 +55,7 @@ class _Run:
         self._space = feature_space(problem)
         self._incumbent = Incumbent(problem, self._space, options, monitor)
         self._methods: list[portfolio.Method] = []
+        self._failed: list[portfolio.Method] = []
         self._lock = threading.Lock()
 
     def finish(self) -> Answer:
@@ -72,43 +74,48 @@ class _Run:
     def _nodes(self) -> int:
         return sum(method.nodes for method in self._methods)
 
+    @property
+    def _active(self) -> list[portfolio.Method]:
+        return [method for method in self._methods if not method.ended and method not in self._failed]
+
     def _search(self, tree: Tree) -> None:
         """Give out turns. A search that ends or runs out of memory leaves, and its bound stays."""
         incumbent, methods = self._incumbent, self._methods
         shared = tree, incumbent, self._options.workers, self._go_on
         waiting, moves_made = portfolio.entries(tree, self._options.time_limit), 0
-        active: list[portfolio.Method] = []
-
-        def fill(threads: int, work: float) -> bool:
-            passes = [method for method in active if isinstance(method, Passes)]
-            if not passes:
-                return False
-            # It is back only if its turn went well, since one that failed may have lost open nodes.
-            active.remove(best := max(passes, key=lambda method: method.aim))
-            more = best.fill(threads, work)
-            active.extend([] if best.ended else [best])
-            return more
-
         while self._go_on() and self._bound < incumbent.goal:
             for name in portfolio.due(waiting, methods, incumbent.goal):
                 del waiting[name]
                 with suppress(MemoryError):
                     methods.append(portfolio.METHODS[name](*shared))
-                    active.append(methods[-1])
             # What keeps the first search from a proof is the QP's rounding, which the others share.
-            if not active or methods[0].ended:
+            if not self._active or methods[0].ended:
                 return
-            method = portfolio.next_turn(active, incumbent.goal)
-            active.remove(method)
+            method = portfolio.next_turn(self._active, incumbent.goal)
             # A better incumbent makes for a better plan, but other threads should not wait long for it.
             steps = sum(method.work for method in methods) / tree.step_work
             moves = 0 if method.paused else int(steps / _STEPS_PER_MOVE) - moves_made
             moves_made += moves
             incumbent.improve(min(moves, _MOVES_BEFORE_A_PASS), self._go_on)
-            with suppress(MemoryError):
-                method.advance(partial(incumbent.improve, moves - _MOVES_BEFORE_A_PASS, self._go_on), fill)
-                if not method.ended:
-                    active.append(method)
+            errand = partial(incumbent.improve, moves - _MOVES_BEFORE_A_PASS, self._go_on)
+            with self._turn_of(method):
+                method.advance(errand, self._fill)
+
+    def _fill(self, threads: int, work: float) -> bool:
+        passes = [method for method in self._active if isinstance(method, Passes)]
+        if passes:
+            best = max(passes, key=lambda method: method.aim)
+            with self._turn_of(best):
+                return best.fill(threads, work)
+        return False
+
+    @contextmanager
+    def _turn_of(self, method: portfolio.Method) -> Iterator[None]:
+        """A search that runs out of memory may have lost open nodes, so it gets no more turns."""
+        try:
+            yield
+        except MemoryError:
+            self._failed.append(method)
 
     def _go_on(self) -> bool:
         with self._lock:

@@ -49,10 +49,8 @@ class Team:
 
     def descend(self, decisions: Sequence[tuple[int, bool]], cutoff: float) -> tuple[Task, Node]:
         """The node in which these instances carry their bag's label or not. A search overwrites it."""
-        search, (instances, carries) = (
-            self._searches[0],
-            np.array(decisions, np.int64).reshape(-1, 2).T.copy(),
-        )
+        search = self._searches[0]
+        instances, carries = np.array(decisions, np.int64).reshape(-1, 2).T.copy()
         self._signals[0] = cutoff, 0, 0
         bound = compiled_search.descend(search, bag_index(search.rules)[instances], instances, carries > 0)
         return Task.of(search.node, bound), search.node
